@@ -46,6 +46,7 @@ func contextFields(s *Settings) map[string]any {
 		"logRetentionDays":     &s.LogRetentionDays,
 		"retainData":           &s.Data.Retain,
 		"rotateKey":            &s.Data.RotateKey,
+		"spread":               &s.Data.Spread,
 		"tableName":            &s.Data.TableName,
 		"tableStreamArn":       &s.Data.TableStreamARN,
 		"bucketName":           &s.Data.BucketName,

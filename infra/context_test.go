@@ -50,6 +50,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		{"maxWorkers", 1.5, "maxWorkers: must be a whole number"},
 		{"maxWorkers", "2 3", "maxWorkers: must be a whole number"},
 		{"leaseSeconds", "0", "leaseSeconds must be from 3"},
+		{"spread", "0", "spread must be from 1 to 16"},
 		{"retainData", "no", "retainData: must be true or false"},
 		{"binaries", true, "binaries: must be a string"},
 		{"logRetentionDays", "31", "must be one of [1 3 7"},

@@ -136,7 +136,8 @@ func (p *ControlPlane) addSweep() {
 	g.scalesWorkers()
 	allow(g.role, p.Queues.Work.QueueArn(), "sqs:GetQueueAttributes")
 	function := g.asFunction(awslambda.FunctionProps{
-		MemorySize: number(256), Timeout: duration(sweepTimeout),
+		// It sends a reminder for every running turn, and its share of a CPU goes with its memory.
+		MemorySize: number(256 * p.settings.Data.Spread), Timeout: duration(sweepTimeout),
 		// The next sweep is the retry.
 		RetryAttempts: number(0), MaxEventAge: duration(stack.SweepInterval),
 	})

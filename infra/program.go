@@ -54,6 +54,7 @@ func (g *program) changesData() {
 	// IAM knows no TransactWriteItems: it authorizes each of a transaction's actions.
 	allow(g.role, data.Table.TableArn(),
 		"dynamodb:BatchGetItem", "dynamodb:PutItem", "dynamodb:DeleteItem", "dynamodb:ConditionCheckItem")
+	g.setNumber(stack.EnvSpread, g.plane.settings.Data.Spread)
 
 	g.env[stack.EnvBucket] = data.Bucket.BucketName()
 	allow(g.role, data.Bucket.ArnForObjects(new("*")),

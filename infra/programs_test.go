@@ -121,9 +121,13 @@ func TestSettingsReachThePrograms(t *testing.T) {
 	gateway[stack.EnvBacklogLimit], gateway[stack.EnvBacklogSeconds], gateway["GOMEMLIMIT"] = "50", "70", "928MiB"
 	for program, want := range map[string]map[string]text{
 		stack.Gateway: gateway, stack.Reconcile: fleet, stack.Sweep: fleet,
-		stack.Stream: {stack.EnvAllowPrivateEgress: "true"},
+		stack.Finalizer: {}, stack.Stream: {stack.EnvAllowPrivateEgress: "true"},
 		stack.Worker: {stack.EnvWorkerCapacity: "7", stack.EnvLeaseSeconds: "30", stack.EnvAllowPrivateEgress: "true"},
 	} {
+		if program != stack.Sweep {
+			want = maps.Clone(want)
+			want[stack.EnvSpread] = "8"
+		}
 		for variable, value := range want {
 			if got[program][variable] != value {
 				t.Errorf("%s has %s=%q, want %q", program, variable, got[program][variable], value)

@@ -43,6 +43,8 @@ type DataSettings struct {
 	// Retain keeps the table, the bucket, the key and the logs when the stack is deleted.
 	Retain    bool
 	RotateKey bool
+	// Spread multiplies the partitions that the busiest writes go to. Above 1, the busiest reads go to copies.
+	Spread int
 	// TableName and TableStreamARN adopt a table, such as a restored one, in place of creating one.
 	TableName, TableStreamARN string
 	// BucketName and KeyARN adopt what an earlier stack left behind.
@@ -91,7 +93,7 @@ type MonitoringSettings struct {
 func Defaults() Settings {
 	return Settings{
 		LogRetentionDays: 30,
-		Data:             DataSettings{Retain: true},
+		Data:             DataSettings{Retain: true, Spread: 1},
 		Workers: WorkerSettings{
 			Max: 16, Capacity: 64, IdleSeconds: 300, LeaseSeconds: 45, Image: "public.ecr.aws/aws-cli/aws-cli:2.37.11",
 		},
@@ -140,6 +142,7 @@ func checkAdmin(admin api.Subject) error {
 }
 
 func (s DataSettings) check(m *mistakes) {
+	m.within("spread", s.Spread, 1, 16)
 	m.match("tableName", s.TableName, `[\w.-]{3,255}`, "the name of a DynamoDB table")
 	m.require((s.TableName == "") == (s.TableStreamARN == ""), "tableName and tableStreamArn go together")
 	m.match("tableStreamArn", s.TableStreamARN, arnOf("dynamodb", "table/"+regexp.QuoteMeta(s.TableName)+"/stream/.+"),

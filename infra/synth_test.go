@@ -45,7 +45,7 @@ var variants = map[string]map[string]any{
 		"vpcId": "vpc-0123abcd", "subnetIds": "subnet-0123abcd,subnet-4567abcd", "publicIp": "false",
 		"oidcIssuer": "https://issuer.test", "oidcClientId": "perch", "oidcScopes": "email,groups",
 		"apiRateLimit": "40", "accessLogs": true, "accessLogsRole": true,
-		"gatewayMemory": "1024", "backlogLimit": "50", "backlogSeconds": "70",
+		"gatewayMemory": "1024", "backlogLimit": "50", "backlogSeconds": "70", "spread": "8",
 		"domainName": "perch.example.com", "hostedZoneId": "Z0123456789",
 		"certificateArn": "arn:aws:acm:us-east-1:123456789012:certificate/11111111-2222-3333-4444-555555555555",
 	},

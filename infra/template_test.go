@@ -77,6 +77,7 @@ func TestProperties(t *testing.T) {
 		{"Everything", "ApiGateway::Stage", `"ThrottlingRateLimit":40`},
 		{"Everything", "ApiGateway::Stage", `"AccessLogSetting"`},
 		{"Everything", "Lambda::Function", `"MemorySize":1024`},
+		{"Everything", "Lambda::Function", `"MemorySize":2048`},
 		{"Default", "ApiGateway::GatewayResponse", `"gatewayresponse.header.Retry-After"`},
 		{"Everything", "CloudWatch::Alarm", `"AlarmActions":["` + topicARN},
 		{"Restored", "Lambda::EventSourceMapping", streamARN},

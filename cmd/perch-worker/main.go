@@ -56,7 +56,7 @@ func work(ctx context.Context, program *awsboot.Program) error {
 	ports.Blobs = s3blobs.New(program.AWS, program.Text(stack.EnvBucket))
 	ports.Keys = kmskeys.New(program.AWS, program.Text(stack.EnvKey), ports.Table)
 	ports.Supervisor = protector.Guard(supervision.Supervisor(program))
-	if err := program.Check(ctx); err != nil {
+	if err := program.Check(); err != nil {
 		return err
 	}
 	grants, err := document.Decode[[]awsgrant.Bedrock]([]byte(os.Getenv(stack.EnvBedrockGrants)))

@@ -132,7 +132,8 @@ func TestIdleSchedulesCostNothingBeyondTheSweep(t *testing.T) {
 		r.table.others.Store(0)
 		pass(sweeps * sweepInterval)
 		got := [3]int64{r.table.sweeps.Load(), r.table.swept.Load(), r.table.others.Load()}
-		if want := [3]int64{sweeps * layout.DueShards, 0, 0}; got != want {
+		// The other call of a sweep asks how many shards there are.
+		if want := [3]int64{sweeps * layout.DueShards, 0, sweeps}; got != want {
 			t.Errorf("queries of the index, their entries and other calls: got %d, want %d", got, want)
 		}
 	})

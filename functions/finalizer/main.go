@@ -14,11 +14,11 @@ import (
 
 func main() { awsboot.Main(run) }
 
-func run(ctx context.Context, program *awsboot.Program) error {
+func run(_ context.Context, program *awsboot.Program) error {
 	// It has no supervisor, because the state machines refer to it. A new stretch is started by way of the queue.
 	ports := program.Ports
 	ports.Blobs = s3blobs.New(program.AWS, program.Text(stack.EnvBucket))
-	if err := program.Check(ctx); err != nil {
+	if err := program.Check(); err != nil {
 		return err
 	}
 	work := core.New(ports, program.Scheduler(), program.Log).Engine

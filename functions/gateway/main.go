@@ -52,8 +52,9 @@ func run(ctx context.Context, program *awsboot.Program) error {
 	ports.Links = s3blobs.NewLinks(program.AWS, program.Text(stack.EnvBucket), agents)
 	limits := overload.Limits{
 		Backlog: program.Number(stack.EnvBacklogLimit), BacklogAge: program.Seconds(stack.EnvBacklogSeconds),
+		Spread: ports.Spread,
 	}
-	if err := program.Check(ctx); err != nil {
+	if err := program.Check(); err != nil {
 		return err
 	}
 	services := core.New(ports, program.Scheduler(), program.Log)

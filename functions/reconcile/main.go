@@ -39,7 +39,7 @@ func run(ctx context.Context, program *awsboot.Program) error {
 	if err != nil {
 		return err
 	}
-	if err := program.Check(ctx); err != nil {
+	if err := program.Check(); err != nil {
 		return err
 	}
 	services := core.New(ports, program.Scheduler(), program.Log)

@@ -16,12 +16,12 @@ import (
 
 func main() { awsboot.Main(run) }
 
-func run(ctx context.Context, program *awsboot.Program) error {
+func run(_ context.Context, program *awsboot.Program) error {
 	ports := program.Ports
 	ports.Blobs = s3blobs.New(program.AWS, program.Text(stack.EnvBucket))
 	ports.Keys = kmskeys.New(program.AWS, program.Text(stack.EnvKey), ports.Table)
 	url := program.Text(stack.EnvURL)
-	if err := program.Check(ctx); err != nil {
+	if err := program.Check(); err != nil {
 		return err
 	}
 	scheduler := program.Scheduler()

@@ -15,9 +15,9 @@ import (
 
 func main() { awsboot.Main(run) }
 
-func run(ctx context.Context, program *awsboot.Program) error {
+func run(_ context.Context, program *awsboot.Program) error {
 	workers := scaling.Fleet(program)
-	if err := program.Check(ctx); err != nil {
+	if err := program.Check(); err != nil {
 		return err
 	}
 	resources, scheduler := resource.NewStore(program.Ports), program.Scheduler()

@@ -26,7 +26,7 @@ import (
 	"github.com/perchplane/perch/shared/backend/aws/stack"
 	"github.com/perchplane/perch/shared/due"
 	"github.com/perchplane/perch/shared/egress"
-	"github.com/perchplane/perch/shared/layout"
+	"github.com/perchplane/perch/shared/spread"
 	"github.com/perchplane/perch/shared/telemetry"
 )
 
@@ -49,17 +49,32 @@ func Main(run func(context.Context, *Program) error) {
 	var err error
 	if program.AWS, err = config.LoadDefaultConfig(ctx, config.WithHTTPClient(pooling())); err == nil {
 		program.AWS.APIOptions = append(program.AWS.APIOptions, awsbody.Guard)
-		program.Ports = backend.Backend{
-			Table: aws.NewTable(dynamodb.NewFromConfig(program.AWS, giveUpOnSilence), program.Text(stack.EnvTable)),
-			Hints: aws.NewHints(),
-			Queue: sqsqueue.New(program.AWS, program.Text(stack.EnvReminderQueue)),
-		}
+		err = program.openPorts(ctx)
+	}
+	if err == nil {
 		err = run(ctx, program)
 	}
 	if err != nil {
 		program.Log.ErrorContext(ctx, "the program cannot run", "error", err)
 		os.Exit(1)
 	}
+}
+
+// openPorts refuses a table of a later format.
+func (p *Program) openPorts(ctx context.Context) (err error) {
+	ports := backend.Backend{
+		Table: aws.NewTable(dynamodb.NewFromConfig(p.AWS, giveUpOnSilence), p.Text(stack.EnvTable)),
+		Hints: aws.NewHints(),
+		Queue: sqsqueue.New(p.AWS, p.Text(stack.EnvReminderQueue)),
+	}
+	factor := 1
+	if os.Getenv(stack.EnvSpread) != "" {
+		factor = p.Number(stack.EnvSpread)
+	}
+	if err = p.Check(); err == nil {
+		p.Ports, err = spread.Over(ctx, ports, factor)
+	}
+	return err
 }
 
 // pooling keeps more than the SDK's ten connections to a service, since each of a worker's turns makes its own calls.
@@ -106,14 +121,8 @@ func (p *Program) Egress() egress.Guard {
 	return egress.Guard{AllowPrivate: os.Getenv(stack.EnvAllowPrivateEgress) == "true", RefusedPort: runtimePort}
 }
 
-// Check reports the mistakes in the settings read so far, and refuses a table of a later format.
-func (p *Program) Check(ctx context.Context) error {
-	if err := errors.Join(p.mistakes...); err != nil {
-		return err
-	}
-	_, err := layout.CheckFormat(ctx, backend.WithRetries(p.Ports.Table))
-	return err
-}
+// Check reports the mistakes in the settings read so far.
+func (p *Program) Check() error { return errors.Join(p.mistakes...) }
 
 // Scheduler returns the scheduler of the stack's reminders.
 func (p *Program) Scheduler() *due.Scheduler {

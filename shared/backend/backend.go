@@ -22,6 +22,9 @@ type Backend struct {
 	Supervisor Supervisor
 	Launcher   Launcher
 	Keys       Keys
+
+	// Spread, if above 1, multiplies the shards that this process writes to. Only spread.Over sets it.
+	Spread int
 }
 
 // Adapters wrap one of these around the service's own error.

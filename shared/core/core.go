@@ -40,7 +40,7 @@ type Services struct {
 // New returns the Services on a backend.
 func New(ports backend.Backend, scheduler *due.Scheduler, log *slog.Logger) *Services {
 	resources, work := resource.NewStore(ports), engine.New(ports, scheduler, log)
-	meter := usage.Meter{Table: ports.Core(), Resources: resources}
+	meter := usage.Meter{Table: ports.Core(), Resources: resources, Spread: ports.Spread}
 	resources.Admission = meter
 	turns := turn.NewService(ports, resources, work)
 	runs := run.NewService(ports, resources, work, turns)

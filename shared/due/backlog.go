@@ -16,8 +16,12 @@ const CountedInShard = 1000
 // Backlog measures what the index lists as due now.
 func Backlog(ctx context.Context, table backend.Table) (api.Backlog, error) {
 	var backlog api.Backlog
+	shards, err := countShards(ctx, table)
+	if err != nil {
+		return backlog, err
+	}
 	query := backend.IndexQuery{Index: backend.IndexDue, Until: layout.Instant(time.Now()), Limit: CountedInShard}
-	for shard := range layout.DueShards {
+	for shard := range shards {
 		query.Partition = layout.DueShard(shard)
 		page, err := table.QueryIndex(ctx, query)
 		if err != nil {

@@ -61,9 +61,13 @@ func (s *Scheduler) Send(ctx context.Context, key backend.Key, at time.Time) err
 // Sweep sends a reminder for everything that is overdue or falls due before the next sweep.
 // It takes the shards at once: every lease is among that, so one by one a busy stack's sweep would run out of time.
 func (s *Scheduler) Sweep(ctx context.Context) error {
+	shards, err := countShards(ctx, s.Table)
+	if err != nil {
+		return err
+	}
 	until := time.Now().Add(s.SweepInterval)
 	remind := func(key backend.Key, at time.Time) error { return s.Send(ctx, key, at) }
-	failures := make([]error, layout.DueShards)
+	failures := make([]error, shards)
 	var scanning sync.WaitGroup
 	for shard := range failures {
 		scanning.Go(func() { failures[shard] = scanShard(ctx, s.Table, shard, until, remind) })
@@ -72,11 +76,20 @@ func (s *Scheduler) Sweep(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
+func countShards(ctx context.Context, table backend.Table) (int, error) {
+	spread, err := layout.ReadSpread(ctx, table)
+	return layout.DueShards * spread.Factor, err
+}
+
 type visitor = func(key backend.Key, at time.Time) error
 
 // Scan visits what the index lists as due by a time. An error ends the scan of one shard only.
 func Scan(ctx context.Context, table backend.Table, until time.Time, visit visitor) error {
-	failures := make([]error, layout.DueShards)
+	shards, err := countShards(ctx, table)
+	if err != nil {
+		return err
+	}
+	failures := make([]error, shards)
 	for shard := range failures {
 		failures[shard] = scanShard(ctx, table, shard, until, visit)
 	}

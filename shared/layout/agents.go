@@ -22,6 +22,9 @@ func Allowance(policyUID, count string, shard int) backend.Key {
 	return backend.Key{Partition: fmt.Sprintf("allow#%s#%s#%02d", policyUID, count, shard), Sort: "used"}
 }
 
+// LedgerShards is like DueShards, for a namespace's Ledger.
+const LedgerShards = 8
+
 // Ledger is one of the partitions of what a namespace's turns have used.
 func Ledger(namespace string, shard int) string { return fmt.Sprintf("used#%s#%d", namespace, shard) }
 

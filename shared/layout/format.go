@@ -14,26 +14,27 @@ const FormatVersion = 1
 var formatKey = backend.Key{Partition: "format", Sort: "version"}
 
 type format struct {
-	Version int `json:"version"`
+	Version int    `json:"version"`
+	Spread  Spread `json:"spread,omitzero"`
 }
 
-// CheckFormat refuses a table that a later version wrote, and reports whether it has been stamped at all.
-func CheckFormat(ctx context.Context, table backend.Table) (stamped bool, err error) {
+// readFormat refuses a table that a later version wrote.
+func readFormat(ctx context.Context, table backend.Table) (format, backend.Item, error) {
 	stored, item, err := Get[format](ctx, table, formatKey)
 	if err == nil && stored.Version > FormatVersion {
 		err = fmt.Errorf("the stored data has format %d, and this program reads up to %d: use a newer Perch",
 			stored.Version, FormatVersion)
 	}
-	return item.Exists(), err
+	return stored, item, err
 }
 
-// EnsureFormat is CheckFormat, and stamps a new table with FormatVersion.
+// EnsureFormat refuses a table that a later version wrote, and stamps a new one with FormatVersion.
 func EnsureFormat(ctx context.Context, table backend.Table) error {
 	return backend.Retry(ctx, func() error {
-		if stamped, err := CheckFormat(ctx, table); err != nil || stamped {
+		if _, stamp, err := readFormat(ctx, table); err != nil || stamp.Exists() {
 			return err
 		}
-		return table.Write(ctx, backend.Put(Item(formatKey, format{FormatVersion})).If(backend.Absent()))
+		return table.Write(ctx, backend.Put(Item(formatKey, format{Version: FormatVersion})).If(backend.Absent()))
 	})
 }
 

@@ -27,8 +27,10 @@ func Chore(name string) backend.Key { return backend.Key{Partition: ChorePrefix 
 func collection(namespace, kind string) string { return namespace + "#" + kind }
 func address(ref api.Ref) string               { return collection(ref.Namespace, ref.Kind) + "#" + ref.Name }
 
+const resourcePrefix = "res#"
+
 // Resources is the partition of one kind in one namespace, sorted by name.
-func Resources(namespace, kind string) string { return "res#" + collection(namespace, kind) }
+func Resources(namespace, kind string) string { return resourcePrefix + collection(namespace, kind) }
 
 // Resource is the key of a resource.
 func Resource(ref api.Ref) backend.Key {
@@ -153,18 +155,20 @@ func LiveText(sessionUID string, turn, epoch int64, end int) backend.Key {
 	return backend.Key{Partition: Live(sessionUID), Sort: fmt.Sprintf("%s%010d", LivePrefix(turn, epoch), end)}
 }
 
-// DueShards spreads backend.IndexDue over enough partitions that none is hot.
+// DueShards is how many partitions backend.IndexDue has, times the Factor of the table's Spread.
 const DueShards = 16
 
+const duePrefix = "due#"
+
 // DueShard is the name of one partition of backend.IndexDue.
-func DueShard(shard int) string { return fmt.Sprintf("due#%02d", shard) }
+func DueShard(shard int) string { return fmt.Sprintf("%s%02d", duePrefix, shard) }
 
 // Due is the place, in backend.IndexDue, of an item that needs attention at that time.
 func Due(item backend.Key, at time.Time) backend.Key {
 	return backend.Key{Partition: DueShard(shardOf(item.Partition, DueShards)), Sort: Instant(at)}
 }
 
-// ActiveShards spreads a namespace's unfinished work over partitions of backend.IndexChanged.
+// ActiveShards is like DueShards, for a namespace's unfinished work in backend.IndexChanged.
 const ActiveShards = 8
 
 // ActiveShard is the name of one of those partitions.
@@ -178,10 +182,10 @@ func Active(ref api.Ref) backend.Key {
 	return backend.Key{Partition: ActiveShard(ref.Namespace, ref.Kind, shardOf(ref.Name, ActiveShards)), Sort: ref.Name}
 }
 
-func shardOf(text string, shards uint32) int {
+func shardOf(text string, shards int) int {
 	hash := fnv.New32a()
 	hash.Write([]byte(text))
-	return int(hash.Sum32() % shards)
+	return int(hash.Sum32() % uint32(shards))
 }
 
 const instantFormat = "2006-01-02T15:04:05.000000000Z"

@@ -107,11 +107,12 @@ func (b *Backlog) threshold() string { return layout.Instant(time.Now().Add(-b.l
 // excess returns overdue work if there is as much as the limit. Work is spread evenly
 // over the shards, so it asks only as many of them as would then hold a sample.
 func (b *Backlog) excess(ctx context.Context) (overdue []backend.Key, _ error) {
-	shards := min(layout.DueShards, divideUp(sampleSize*layout.DueShards, b.limits.Backlog))
-	tolerated := divideUp(b.limits.Backlog*shards, layout.DueShards)
+	all := layout.DueShards * b.limits.Spread
+	shards := min(all, divideUp(sampleSize*all, b.limits.Backlog))
+	tolerated := divideUp(b.limits.Backlog*shards, all)
 	// The page has room for tasks, which are in the same index.
 	query := backend.IndexQuery{Index: backend.IndexDue, Until: b.threshold(), Limit: 4 * max(tolerated, sampleSize)}
-	for _, shard := range rand.Perm(layout.DueShards)[:shards] {
+	for _, shard := range rand.Perm(all)[:shards] {
 		query.Partition = layout.DueShard(shard)
 		page, err := b.table.QueryIndex(ctx, query)
 		if err != nil {

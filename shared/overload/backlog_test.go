@@ -12,6 +12,7 @@ import (
 	"github.com/perchplane/perch/shared/backend/inprocess"
 	"github.com/perchplane/perch/shared/engine"
 	"github.com/perchplane/perch/shared/layout"
+	"github.com/perchplane/perch/shared/spread"
 )
 
 // watchedTable counts the looks at the index, and can fail them.
@@ -47,6 +48,9 @@ func withBacklog(t *testing.T, limits Limits, test func(*watchedTable, func(tena
 			t.Fatal(err)
 		}
 		defer func() { _ = closeAll() }()
+		if ports, err = spread.Over(t.Context(), ports, max(1, limits.Spread)); err != nil {
+			t.Fatal(err)
+		}
 		table := &watchedTable{Table: ports.Table, t: t}
 		backlog := NewBacklog(table, limits, slog.New(slog.DiscardHandler))
 		test(table, func(tenant string) error { return backlog.Check(t.Context(), tenant) })
@@ -71,6 +75,18 @@ func TestOnlyTheTenantOfAnOldBacklogIsRefusedAndOnlyWhileItLasts(t *testing.T) {
 		wantRefusal(table.t, check("noisy"))
 		wantAdmitted(table.t, "with a little of it", check("quiet"))
 		wantAdmitted(table.t, "with none of it", check("other"))
+
+		table.each("noisy", 1700, finish)
+		time.Sleep(5 * time.Second)
+		wantAdmitted(table.t, "once it is small", check("noisy"))
+	})
+}
+
+func TestTheLimitIsTheSameOnASpreadTable(t *testing.T) {
+	withBacklog(t, Limits{Spread: 8}, func(table *watchedTable, check func(string) error) {
+		table.each("noisy", 2000, engine.Accept)
+		time.Sleep(time.Minute)
+		wantRefusal(table.t, check("noisy"))
 
 		table.each("noisy", 1700, finish)
 		time.Sleep(5 * time.Second)

@@ -23,11 +23,14 @@ type Limits struct {
 	// Backlog is how much work may have been due for longer than BacklogAge.
 	Backlog    int
 	BacklogAge time.Duration
+	// Spread is as in backend.Backend, and tells how much of the backlog one shard holds.
+	Spread int
 }
 
 func (l Limits) withDefaults() Limits {
 	l.Busy, l.Queued, l.QueueTime = cmp.Or(l.Busy, 256), cmp.Or(l.Queued, 8192), cmp.Or(l.QueueTime, queueTime)
 	l.Backlog, l.BacklogAge = cmp.Or(l.Backlog, 1000), cmp.Or(l.BacklogAge, 30*time.Second)
+	l.Spread = max(1, l.Spread)
 	return l
 }
 

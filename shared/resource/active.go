@@ -1,11 +1,11 @@
 package resource
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/perchplane/perch/shared/backend"
@@ -20,7 +20,12 @@ func (s *Store) Active(
 	if _, err := s.Get(ctx, NamespaceRef(in)); err != nil {
 		return nil, "", err
 	}
-	shards, failures := make([][]backend.IndexEntry, layout.ActiveShards), make([]error, layout.ActiveShards)
+	spread, err := layout.ReadSpread(ctx, s.table)
+	if err != nil {
+		return nil, "", err
+	}
+	count := layout.ActiveShards * spread.Factor
+	shards, failures := make([][]backend.IndexEntry, count), make([]error, count)
 	var reading sync.WaitGroup
 	for shard := range shards {
 		reading.Go(func() {
@@ -32,7 +37,11 @@ func (s *Store) Active(
 		return nil, "", fmt.Errorf("list what is active of kind %s: %w", kind, err)
 	}
 	hits = slices.Concat(shards...)
-	slices.SortFunc(hits, func(a, b backend.IndexEntry) int { return strings.Compare(a.Sort, b.Sort) })
+	slices.SortFunc(hits, func(a, b backend.IndexEntry) int {
+		return cmp.Or(cmp.Compare(a.Sort, b.Sort), cmp.Compare(a.Item.Partition, b.Item.Partition))
+	})
+	// An item that a process with another spread has rewritten may show in two shards.
+	hits = slices.Compact(hits)
 	if len(hits) <= limit {
 		return hits, "", nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/perchplane/perch/sdk/api"
 	"github.com/perchplane/perch/shared/backend"
+	"github.com/perchplane/perch/shared/layout"
 )
 
 // Observation is the result of one TaskReconcile.
@@ -90,8 +91,8 @@ func (o Observation) ops(task Task, current Record, stamp string, undisturbed bo
 	return append(ops, updated.replacing(current, visible))
 }
 
-// maxWithdrawals leaves room in the write for the resource and its owner's wake-up.
-const maxWithdrawals = backend.MaxWriteOps - 2
+// maxWithdrawals leaves room in the write for the resource, its copies and its owner's wake-up.
+const maxWithdrawals = backend.MaxWriteOps - 2 - layout.Copies
 
 func (o Observation) settling(task Task) backend.Op {
 	if o.Next.IsZero() {

@@ -11,7 +11,6 @@ import (
 	"github.com/perchplane/perch/shared/engine"
 	"github.com/perchplane/perch/shared/layout"
 	"github.com/perchplane/perch/shared/resource"
-	"github.com/perchplane/perch/shared/usage"
 )
 
 // cancelNews is what a running turn is woken with when it is cancelled.
@@ -62,7 +61,7 @@ func (s *Service) planEnd(
 	}
 	turn.Summarized, front.Spilled = front.Summarized, front.Spilled || so.hasSpilled()
 	front.end(turn)
-	return append(ops, turn.save(of), front.save(of), usage.Entry(of.Namespace, of.work(turn.Number).ID, rows)), nil
+	return append(ops, turn.save(of), front.save(of), s.meter.Entry(of.Namespace, of.work(turn.Number).ID, rows)), nil
 }
 
 // conclude ends the active turn and starts the next in one transaction.
@@ -173,7 +172,7 @@ func (s *Service) accounting(ctx context.Context, of session, number int64) engi
 		}
 		_ = so.catchUp() // an entry that cannot be read must not keep the session from being deleted
 		turn, err := s.readTurn(ctx, of, number)
-		entry := usage.Entry(of.Namespace, of.work(number).ID, so.usageOf(of, turn.Agent))
+		entry := s.meter.Entry(of.Namespace, of.work(number).ID, so.usageOf(of, turn.Agent))
 		return engine.Ending{Ops: []backend.Op{entry}}, err
 	}
 }

@@ -110,7 +110,7 @@ func (r *run) chargeUnrecorded(ctx context.Context, budget usage.Budget, made at
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 	defer cancel()
 	row := api.UsageRow{Namespace: r.Session.Namespace, Agent: r.turn.Agent, Model: made.Model, Usage: made.Used}
-	entry := usage.Entry(row.Namespace, resource.NewID(26), []api.UsageRow{row})
+	entry := r.Service.meter.Entry(row.Namespace, resource.NewID(26), []api.UsageRow{row})
 	return backend.Retry(ctx, func() error {
 		if stored, err := r.Service.table.Get(ctx, entry.Item.Key); err != nil || stored.Exists() {
 			return err

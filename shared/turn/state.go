@@ -37,7 +37,7 @@ type Service struct {
 
 // NewService returns a Service.
 func NewService(ports backend.Backend, resources *resource.Store, work *engine.Engine) *Service {
-	meter := usage.Meter{Table: ports.Core(), Resources: resources}
+	meter := usage.Meter{Table: ports.Core(), Resources: resources, Spread: ports.Spread}
 	return &Service{table: ports.Core(), hints: ports.Hints, resources: resources, engine: work, meter: meter}
 }
 

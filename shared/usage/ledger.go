@@ -20,7 +20,6 @@ const (
 	// Retention is how far back a report can reach.
 	Retention = 92 * 24 * time.Hour
 
-	ledgerShards = 8
 	// entriesPerPage bounds the work of one request for a report.
 	entriesPerPage = 20_000
 	// rowsPerPage bounds its answer, which short intervals would make as long as the ledger.
@@ -28,8 +27,9 @@ const (
 )
 
 // Entry returns the write that notes what a turn has used. It only appends, so it can meet no other write.
-func Entry(in, work string, rows []api.UsageRow) backend.Op {
-	item := layout.Item(layout.LedgerEntry(in, rand.N(ledgerShards), time.Now(), work), rows)
+func (m Meter) Entry(in, work string, rows []api.UsageRow) backend.Op {
+	shard := rand.N(layout.LedgerShards * max(1, m.Spread))
+	item := layout.Item(layout.LedgerEntry(in, shard, time.Now(), work), rows)
 	item.ExpiresAt = time.Now().Add(Retention)
 	return backend.Put(item)
 }
@@ -59,8 +59,12 @@ func (m Meter) Report(
 	if err != nil || first < 0 {
 		return nil, "", problem.Invalid("cursor", "is not the nextCursor of a page of this list")
 	}
+	spread, err := layout.ReadSpread(ctx, m.Table)
+	if err != nil {
+		return nil, "", err
+	}
 	rows, entries := []api.UsageRow{}, 0
-	for shard := first; shard < ledgerShards; shard, after = shard+1, "" {
+	for shard := first; shard < layout.LedgerShards*spread.Factor; shard, after = shard+1, "" {
 		query := backend.Query{Partition: layout.Ledger(in, shard), After: max(after, layout.Instant(since))}
 		for item, err := range backend.Items(ctx, m.Table, query) {
 			if err != nil {

@@ -28,6 +28,8 @@ const maxLimitsOfOneMetric = 20
 type Meter struct {
 	Table     backend.Table
 	Resources *resource.Store
+	// Spread is as in backend.Backend.
+	Spread int
 }
 
 // Budget is the limits that hold for one caller in one namespace.

@@ -33,6 +33,9 @@ const (
 	EnvTurnMachine   = "PERCH_TURN_MACHINE_ARN"
 	EnvRunMachine    = "PERCH_RUN_MACHINE_ARN"
 
+	// EnvSpread is the factor for spread.Over. A program that only reads the table has none.
+	EnvSpread = "PERCH_SPREAD"
+
 	EnvCluster        = "PERCH_CLUSTER"
 	EnvWorkerService  = "PERCH_WORKER_SERVICE"
 	EnvMinWorkers     = "PERCH_MIN_WORKERS"
