@@ -11,8 +11,9 @@ import (
 	"github.com/perchplane/perch/shared/subject"
 )
 
-// maxPolicyAge bounds the life of a copy that was read while a transaction was half visible.
-const maxPolicyAge = time.Minute
+// settling bounds the life of a stamp's first copy, which may have been read while a transaction was half visible.
+// The second is kept, or each of a busy stack's gateways would read the one directory every minute.
+const settling = time.Minute
 
 // binding is one subject of one AccessPolicy.
 type binding struct {
@@ -24,8 +25,9 @@ type bindings struct {
 	iam      []binding
 	byIssuer map[string][]binding
 
-	stamp  string
-	loaded time.Time
+	stamp   string
+	loaded  time.Time
+	settled bool
 }
 
 func newBindings() bindings { return bindings{byIssuer: map[string][]binding{}} }
@@ -76,7 +78,8 @@ func (p *policies) current(ctx context.Context) (bindings, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.copy.stamp == stamp && time.Since(p.copy.loaded) < maxPolicyAge {
+	again := p.copy.stamp == stamp && !p.copy.loaded.IsZero()
+	if again && (p.copy.settled || time.Since(p.copy.loaded) < settling) {
 		return p.copy, nil
 	}
 	records, err := p.resources.Everywhere(ctx, api.AccessPolicies.Name)
@@ -84,7 +87,7 @@ func (p *policies) current(ctx context.Context) (bindings, error) {
 		return bindings{}, err
 	}
 	fresh := newBindings()
-	fresh.stamp, fresh.loaded = stamp, time.Now()
+	fresh.stamp, fresh.loaded, fresh.settled = stamp, time.Now(), again
 	for _, record := range records {
 		policy, err := kind.Typed(api.AccessPolicies, record.Object)
 		if err != nil {
