@@ -76,6 +76,11 @@ func (r *Runtime) empty(ctx context.Context, pass *Pass) (Result, error) {
 	if err := pass.Restore(&stored); err != nil {
 		return Result{}, err
 	}
+	if self := pass.Self(); self.Kind == api.Namespaces.Name {
+		if err := r.store.CloseDoors(ctx, self.UID); err != nil {
+			return Result{}, err
+		}
+	}
 	for _, stage := range r.holdings(pass.record.Object) {
 		progress := teardownProgress{Stage: stage.name}
 		if stored.Stage == stage.name {

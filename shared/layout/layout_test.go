@@ -54,6 +54,7 @@ func TestKeysOfFormat1(t *testing.T) {
 		"line#acme#ship ticket#2030-01-02T03:04:05.000000006Z#uid": layout.PlaceInLine("acme", "ship", at, "uid"),
 		"blob#b pin#res#acme.eu#Agent#helper":                      layout.Pin("b", layout.Resource(agent)),
 		"copy#03#res#acme.eu#Agent#helper copy":                    layout.Copy(layout.Resource(agent), 3),
+		"door#uid#03 closed":                                       layout.Door("uid", 3),
 		"chore#name next":                                          layout.Chore("name"),
 		"log#uid head":                                             layout.LogHead("uid"),
 		"log#uid events#0000000012":                                layout.Events("uid", 12),

@@ -171,7 +171,7 @@ func (s *Store) remove(ctx context.Context, record Record, ops ...backend.Op) er
 		// A namespace that is being emptied waits for this removal. The check
 		// covers one whose deletion begins between the read and the write.
 		if container.Live() {
-			ops = append(ops, StillLive(NamespaceRef(name), container.Object.Metadata.UID))
+			ops = append(ops, ahead(ref, container.Self()))
 		} else {
 			ops = append(ops, wake(NamespaceRef(name)))
 		}

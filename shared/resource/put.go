@@ -216,7 +216,7 @@ func (s *Store) requireHolders(ctx context.Context, ref api.Ref, owner *api.Owne
 		if !record.Live() || holder.UID != "" && holder.UID != uid {
 			return nil, problem.Conflict("%s cannot be created, because %s is being deleted", ref, holder.Ref)
 		}
-		checks = append(checks, StillLive(holder.Ref, uid))
+		checks = append(checks, ahead(ref, record.Self()))
 	}
 	return checks, nil
 }
