@@ -10,6 +10,7 @@ import (
 	"github.com/perchplane/perch/internal/slacktest"
 	"github.com/perchplane/perch/sdk/api"
 	"github.com/perchplane/perch/shared/backend"
+	"github.com/perchplane/perch/shared/layout"
 	"github.com/perchplane/perch/shared/resource"
 )
 
@@ -55,6 +56,48 @@ func theOutboxBacksOffAndFails(n tenant) {
 		": Run " + n.namespace + "/first has failed: it broke", ": Run " + n.namespace + "/second has failed: it broke too",
 	})
 	equal(n, "the retries", n.delivery(name, api.DeliveryDelivered).Status.Retries, 2)
+}
+
+func deletingAMessageLetsTheNextPass(n tenant) {
+	n.connectSlack(`alerts: [{events: [runFailed], to: COPS}]`)
+	n.slack.Front.Store(new(func(w http.ResponseWriter, _ *http.Request) bool {
+		w.Header().Set("Retry-After", "3600")
+		http.Error(w, "too fast", http.StatusTooManyRequests)
+		return true
+	}))
+	var names []string
+	for i := range 5 {
+		n.finish(fmt.Sprint("run", i), "", "it broke")
+		names = append(names, awaitAll(n, api.Deliveries, "", i+1)[i].Metadata.Name)
+	}
+	n.delivery(names[0], api.DeliveryPending, "429")
+	n.slack.Front.Store(nil)
+
+	// Those behind a gap still wait for the first, so the third is sent only if it overtakes.
+	n.delete("Delivery", names[1])
+	n.delete("Delivery", names[3])
+	n.tamper(api.Deliveries.Ref(n.namespace, names[2]), func(record resource.Record) resource.Record { return record })
+	n.awaitAttended(api.Deliveries.Ref(n.namespace, names[2]))
+	equal(n, "the alerts while the first is held up", said(n.slack.Messages("COPS")), nil)
+
+	n.delete("Delivery", names[0])
+	awaitAll(n, api.Deliveries, "perch/phase=Delivered", 2)
+	equal(n, "the alerts", said(n.slack.Messages("COPS")), []string{
+		": Run " + n.namespace + "/run2 has failed: it broke", ": Run " + n.namespace + "/run4 has failed: it broke",
+	})
+}
+
+// awaitAttended returns once the controller of a resource has dealt with every wake-up so far.
+func (n tenant) awaitAttended(ref api.Ref) {
+	n.Helper()
+	eventually.Succeeds(n, func() error {
+		key := layout.Task(ref, string(resource.TaskReconcile))
+		_, isDue, err := resource.NewStore(n.server.Backend).DueTask(n.Context(), key)
+		if isDue {
+			return fmt.Errorf("the task of %s is due", ref)
+		}
+		return err
+	})
 }
 
 func aSilentReceiverIsGivenUpOn(n tenant) {

@@ -35,6 +35,7 @@ func TestConnectors(t *testing.T) {
 		"a thread is a session":       aThreadIsASession,
 		"buttons decide":              buttonsDecide,
 		"the outbox":                  theOutboxBacksOffAndFails,
+		"deleting lets the next pass": deletingAMessageLetsTheNextPass,
 		"failed events are retried":   failedEventsAreRetried,
 		"a silent receiver":           aSilentReceiverIsGivenUpOn,
 		"alerts":                      alertsAreSent,

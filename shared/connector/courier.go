@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/perchplane/perch/sdk/api"
-	"github.com/perchplane/perch/shared/backend"
 	"github.com/perchplane/perch/shared/connector/protocol"
 	"github.com/perchplane/perch/shared/due"
-	"github.com/perchplane/perch/shared/layout"
 	"github.com/perchplane/perch/shared/problem"
 	"github.com/perchplane/perch/shared/resource"
 )
@@ -53,9 +51,6 @@ func (c Courier) advance(ctx context.Context, d *delivery) (time.Time, error) {
 		switch ahead, err := c.ahead(ctx, *d); {
 		case err != nil:
 			return time.Time{}, err
-		case ahead.Status.Phase == api.DeliveryPending && ahead.Status.Attempts > 0:
-			// A person may delete the one that holds the lane up, which wakes nobody.
-			return time.Now().Add(claimTime), nil
 		case ahead.Status.Phase == api.DeliveryPending:
 			return time.Now().Add(recheck), nil
 		}
@@ -75,29 +70,6 @@ func (c Courier) advance(ctx context.Context, d *delivery) (time.Time, error) {
 		return time.Now().Add(recheck), err
 	}
 	return c.retire(ctx, d)
-}
-
-// ahead returns the Delivery before one in its lane, or the zero delivery.
-func (s *Service) ahead(ctx context.Context, d delivery) (delivery, error) {
-	if d.Spec.After == "" {
-		return delivery{}, nil
-	}
-	return s.read(ctx, d.Metadata.Namespace, d.Spec.After)
-}
-
-// wakeFollower comes after the write that lets the follower go on. One that is created later sees that write itself.
-func (s *Service) wakeFollower(ctx context.Context, d delivery) error {
-	namespace := d.Metadata.Namespace
-	follower, _, err := layout.Get[string](ctx, s.table, layout.Follower(namespace, d.Metadata.Name))
-	if err != nil || follower == "" {
-		return err
-	}
-	// One that has come as far would pass the wake-up down the whole lane for nothing.
-	behind, err := s.read(ctx, namespace, follower)
-	if err != nil || behind.Status.Phase.Ended() || behind.Status.Phase == d.Status.Phase {
-		return err
-	}
-	return backend.WriteBlind(ctx, s.table, resource.Wake(api.Deliveries.Ref(namespace, follower)))
 }
 
 func (c Courier) attempt(ctx context.Context, d *delivery) error {

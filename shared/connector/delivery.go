@@ -135,7 +135,8 @@ func (s *Service) create(
 		if err != nil {
 			return "", err
 		}
-		return draft.Metadata.Name, s.table.Write(ctx, append(ops, naming(seen, draft).If(backend.Absent()))...)
+		ops = append(ops, naming(seen, draft.Metadata.Name).If(backend.Absent()))
+		return draft.Metadata.Name, s.table.Write(ctx, ops...)
 	})
 	return name, name != draft.Metadata.Name, err
 }
@@ -149,9 +150,9 @@ func (s *Service) planCreate(ctx context.Context, of api.Connector, draft delive
 		if err != nil {
 			return nil, err
 		}
-		queueing = append(queueing, naming(key, draft).If(backend.Unchanged(item)))
+		queueing = append(queueing, naming(key, draft.Metadata.Name).If(backend.Unchanged(item)))
 		if draft.Spec.After = last; last != "" {
-			queueing = append(queueing, naming(layout.Follower(namespace, last), draft))
+			queueing = append(queueing, naming(layout.Follower(namespace, last), draft.Metadata.Name))
 		}
 	}
 	status, labels, route := draft.parts()
@@ -162,8 +163,8 @@ func (s *Service) planCreate(ctx context.Context, of api.Connector, draft delive
 }
 
 // naming returns the write of an item that points to a Delivery for a while.
-func naming(key backend.Key, d delivery) backend.Op {
-	item := layout.Item(key, d.Metadata.Name)
+func naming(key backend.Key, delivery string) backend.Op {
+	item := layout.Item(key, delivery)
 	item.ExpiresAt = time.Now().Add(memory)
 	return backend.Put(item)
 }

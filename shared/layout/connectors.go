@@ -22,3 +22,8 @@ func Lane(connectorUID, lane string) backend.Key {
 func Follower(namespace, delivery string) backend.Key {
 	return backend.Key{Partition: "follower#" + namespace + "#" + delivery, Sort: "delivery"}
 }
+
+// Gap is the key of the item that names the Delivery which came before one that was deleted unfinished.
+func Gap(namespace, delivery string) backend.Key {
+	return backend.Key{Partition: Follower(namespace, delivery).Partition, Sort: "gap"}
+}

@@ -2,6 +2,7 @@ package resource
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type tombstone struct {
 type DeleteOptions struct {
 	// Actor, unless empty, is the caller to whom the audit trail puts the deletion down.
 	Actor string
+	// UID, unless empty, is that of the resource to delete. A namesake is not found.
+	UID string
 	// DryRun does all but write.
 	DryRun bool
 	// Abandon drops the resource's finalizers, even if its deletion has begun.
@@ -52,6 +55,8 @@ func (s *Store) Delete(ctx context.Context, ref api.Ref, options DeleteOptions) 
 			return s.wasDeleted(ctx, ref, tried) // a successor is not ours to delete
 		case !current.Exists():
 			return problem.NotFound(ref)
+		case options.UID != "" && options.UID != current.Object.Metadata.UID:
+			return problem.New(http.StatusNotFound, "%s has been created anew; the one with that uid does not exist", ref)
 		}
 		if options.Permit != nil {
 			if err := options.Permit(current); err != nil {
@@ -156,6 +161,13 @@ func (s *Store) remove(ctx context.Context, record Record, ops ...backend.Op) er
 			return err
 		}
 		ops = append(ops, releasing...)
+	}
+	if s.OnRemoval != nil {
+		more, err := s.OnRemoval(ctx, record)
+		if err != nil {
+			return err
+		}
+		ops = append(ops, more...)
 	}
 	if !record.Object.Metadata.ExpiresAt.IsZero() {
 		ops = append(ops, expiry(ref, time.Time{}))

@@ -28,6 +28,8 @@ type Store struct {
 	keys  backend.Keys
 	// Admission, unless nil, is set before the Store is used.
 	Admission Admission
+	// OnRemoval, unless nil, is set then too. It returns more writes for the transaction that removes a resource.
+	OnRemoval func(ctx context.Context, gone Record) ([]backend.Op, error)
 }
 
 // Admission counts the resources that are created, and may refuse them.
