@@ -47,13 +47,15 @@ func New(ports backend.Backend, scheduler *due.Scheduler, log *slog.Logger) *Ser
 	work.OnExhausted(backend.TurnType, turns.GiveUp)
 	work.OnExhausted(run.PipelineType, runs.GiveUp)
 	work.OnExhausted(run.WorkflowType, runs.GiveUp)
+	connectors := connector.NewService(ports, resources, turns, runs)
+	resources.OnRemoval = connectors.LeaveLane
 	return &Services{
 		Table: ports.Core(), Resources: resources, Engine: work, Turns: turns, Runs: runs,
 		Machines: machine.NewService(ports, resources), Content: content.NewStore(ports),
-		Sandboxes:  sandbox.NewService(ports, resources, work, runs),
+		Sandboxes:  sandbox.NewService(ports, resources, work, turns, runs),
 		Schedules:  &schedule.Service{Table: ports.Core(), Resources: resources, Turns: turns, Runs: runs},
 		Rollouts:   rollout.Service{Table: ports.Core(), Resources: resources},
-		Connectors: connector.NewService(ports, resources, turns, runs),
+		Connectors: connectors,
 		Tokens:     token.Signer{Keys: ports.Keys}, Usage: meter,
 	}
 }

@@ -110,6 +110,11 @@ func (s *Service) EndIfIdle(
 		if left, err = s.idleLeft(ctx, held, agent, timeout); err != nil || left > 0 {
 			return nil, err
 		}
+		// A turn that waits for other work keeps no sandbox, since that work may be waiting for its slot.
+		if needed, err := s.turns.IsAtWork(ctx, *sandbox.Metadata.Owner); err != nil || needed {
+			left = timeout
+			return nil, err
+		}
 		held.Ended = "it had been idle for " + timeout.String()
 		return []backend.Op{held.saving()}, nil
 	})

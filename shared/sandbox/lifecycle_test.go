@@ -3,6 +3,7 @@ package sandbox_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,6 +29,51 @@ func anIdleOneIsReclaimed(r *rig) {
 	r.policy(1, api.SandboxTerms{})
 	r.wantIn(u.sh("ls"), false, "a fresh sandbox", "idle for 1s", "gone.\n\n[exit code 0]")
 	r.want(u.sh("ls"), "[exit code 0]")
+}
+
+func anApprovalKeepsIt(r *rig) {
+	r.policy(2, api.SandboxTerms{IdleTimeout: api.Duration(time.Second)})
+	rule := api.ScriptRule{Reply: "$results", Calls: []api.ScriptCall{
+		{Tool: "write_file", Arguments: []byte(`{"path": "draft", "content": "kept"}`)},
+		{Tool: "run_command", Arguments: []byte(`{"command": "cat draft"}`)},
+	}}
+	put(r, api.ModelProviders, "script", api.ModelProviderSpec{Type: api.ProviderScripted, Script: []api.ScriptRule{rule}})
+	put(r, api.Agents, "helper", api.AgentSpec{
+		Model: api.Model{Provider: "script"}, SandboxPolicy: policyName, Tools: []api.AgentTool{
+			{Builtin: api.BuiltinShell},
+			{Builtin: api.BuiltinShell, Allow: []string{"run_command"}, Approval: api.ApprovalAlways},
+		},
+	})
+	ctx, session := r.t.Context(), r.client.Session(r.namespace, "asking")
+	asked, err := session.Send(ctx, api.TurnRequest{Agent: "helper", Input: "go"})
+	r.must(err)
+	r.slowly(func() error {
+		var all api.List[api.Transcript]
+		r.must(r.client.Call(ctx, http.MethodGet, "namespaces/"+r.namespace+"/sessions/asking/transcript", nil, &all))
+		seen := all.Items[0]
+		if asked = seen.Turn; len(asked.Approvals) == 0 || len(seen.Messages) < 3 {
+			return fmt.Errorf("the file is not written, or nothing is asked: %+v", seen)
+		}
+		return nil
+	})
+
+	// A sandbox that was used later shows when the timeout has passed.
+	r.newTurn().sh("sleep 1")
+	r.slowly(func() error {
+		for _, left := range r.list(api.Sandboxes.Name) {
+			if left.Object.Metadata.Owner.Name != "asking" {
+				return fmt.Errorf("%s is left", left.Object.Ref())
+			}
+		}
+		return nil
+	})
+	_, err = session.Decide(ctx, asked.ID, asked.Approvals[0].ID, api.Decision{Approved: true})
+	r.must(err)
+	asked, err = session.Wait(ctx, asked.ID)
+	if r.must(err); !strings.Contains(asked.Output, "kept") {
+		r.t.Errorf("the command that was approved gave %q", asked.Output+asked.Error)
+	}
+	r.awaitNone(api.Sandboxes.Name)
 }
 
 func orphansAreReclaimed(r *rig) {

@@ -15,6 +15,7 @@ import (
 	"github.com/perchplane/perch/shared/layout"
 	"github.com/perchplane/perch/shared/resource"
 	"github.com/perchplane/perch/shared/run"
+	"github.com/perchplane/perch/shared/turn"
 )
 
 // The defaults of a SandboxPolicy's spec.
@@ -30,11 +31,14 @@ type Service struct {
 	resources *resource.Store
 	engine    *engine.Engine
 	runs      *run.Service
+	turns     *turn.Service
 }
 
 // NewService returns a Service.
-func NewService(ports backend.Backend, resources *resource.Store, work *engine.Engine, runs *run.Service) *Service {
-	return &Service{table: ports.Core(), resources: resources, engine: work, runs: runs}
+func NewService(
+	ports backend.Backend, resources *resource.Store, work *engine.Engine, turns *turn.Service, runs *run.Service,
+) *Service {
+	return &Service{table: ports.Core(), resources: resources, engine: work, turns: turns, runs: runs}
 }
 
 // Failure is what a model should be told in place of a result.

@@ -31,6 +31,7 @@ func TestOnEachBackend(t *testing.T) {
 			"the filesystem server":       theFilesystemServer,
 			"a server that is unruly":     anUnrulyServer,
 			"an idle one is reclaimed":    anIdleOneIsReclaimed,
+			"an approval keeps it":        anApprovalKeepsIt,
 			"orphans are reclaimed":       orphansAreReclaimed,
 			"a dead one is reclaimed":     aDeadOneIsReclaimed,
 			"an unknown image is refused": anUnknownImageIsRefused,

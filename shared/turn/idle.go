@@ -19,6 +19,17 @@ func (s *Service) IsBusy(ctx context.Context, self api.Owner) (bool, error) {
 	return front.active() != 0, err
 }
 
+// IsAtWork is IsBusy, but for a turn that waits for nothing but other work, such as a delegate's turn or a run.
+func (s *Service) IsAtWork(ctx context.Context, self api.Owner) (bool, error) {
+	of := session{UID: self.UID}
+	front, err := s.readHead(ctx, of)
+	if err != nil || !front.isBusy() {
+		return false, err
+	}
+	active, err := s.readTurn(ctx, of, front.active())
+	return active.Phase != api.Waiting || len(active.Approvals) > 0, err
+}
+
 // DeleteIfIdle deletes a Session in which nothing has happened since a time.
 // The same write closes its head, so a turn that arrives meanwhile either saves the session or is refused.
 func (s *Service) DeleteIfIdle(ctx context.Context, actor string, seen api.Object, since time.Time) error {
