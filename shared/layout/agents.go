@@ -2,6 +2,7 @@ package layout
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/perchplane/perch/shared/backend"
@@ -27,6 +28,9 @@ const LedgerShards = 8
 
 // Ledger is one of the partitions of what a namespace's turns have used.
 func Ledger(namespace string, shard int) string { return fmt.Sprintf("used#%s#%d", namespace, shard) }
+
+// IsLedgerEntry tells a key that LedgerEntry has made.
+func IsLedgerEntry(key backend.Key) bool { return strings.HasPrefix(key.Partition, "used#") }
 
 // LedgerEntry is the key of what one piece of work has used.
 func LedgerEntry(namespace string, shard int, at time.Time, work string) backend.Key {

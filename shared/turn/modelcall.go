@@ -90,6 +90,7 @@ func (r *run) commitAnswer(ctx context.Context, answer attempt, spend engine.Upd
 		if err != nil || len(ending.Ops) == 0 {
 			return ending, cmp.Or(err, errClosed)
 		}
+		r.noteLedgerEntries(ending.Ops)
 		spending, err := spend()
 		ending.Ops = append(ending.Ops, spending...)
 		return ending, err
@@ -104,24 +105,6 @@ func (r *run) commitAnswer(ctx context.Context, answer attempt, spend engine.Upd
 
 // errClosed means that the session is being deleted, which counts only what is in the journal.
 var errClosed = errors.New("the session is closed")
-
-// chargeUnrecorded counts a call whose turn is gone, or deleting a session would make its tokens free.
-func (r *run) chargeUnrecorded(ctx context.Context, budget usage.Budget, made attempt) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
-	defer cancel()
-	row := api.UsageRow{Namespace: r.Session.Namespace, Agent: r.turn.Agent, Model: made.Model, Usage: made.Used}
-	entry := r.Service.meter.Entry(row.Namespace, resource.NewID(26), []api.UsageRow{row})
-	return backend.Retry(ctx, func() error {
-		if stored, err := r.Service.table.Get(ctx, entry.Item.Key); err != nil || stored.Exists() {
-			return err
-		}
-		ops, err := budget.SpendTokens(ctx, made.Used)
-		if err != nil {
-			return err
-		}
-		return r.Service.table.Write(ctx, append(ops, entry)...)
-	})
-}
 
 func (r *run) startSpan(ctx context.Context, name string, more ...attribute.KeyValue) (context.Context, trace.Span) {
 	return r.Tracer.Start(telemetry.Resume(ctx, r.turn.Traceparent), name, trace.WithAttributes(append(more,

@@ -63,6 +63,8 @@ type run struct {
 	waking engine.Waking
 	// past is read once, since nothing else adds to it while the turn is active.
 	past *history
+	// entries are those that its commits have tried to add to the ledger.
+	entries []backend.Key
 }
 
 func subjectOf(lease *engine.Lease) (of subject, _ error) {
