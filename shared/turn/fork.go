@@ -16,6 +16,15 @@ import (
 // maxExaminedTurns bounds the work of a fork after a long row of turns that have failed.
 const maxExaminedTurns = 10 * maxHistoryTurns
 
+// maxOrigins bounds the head of a fork of a fork.
+const maxOrigins = 20
+
+// IsForkOf reports whether a session has its history from the one with that uid, directly or through other forks.
+func (s *Service) IsForkOf(ctx context.Context, self api.Owner, uid string) (bool, error) {
+	front, err := s.readHead(ctx, session{UID: self.UID})
+	return slices.Contains(front.Origins, uid), err
+}
+
 // Fork creates a session that goes on from a turn of another. To do the same again does nothing.
 func (s *Service) Fork(ctx context.Context, actor string, from api.Ref, id, name string) (resource.Record, error) {
 	if err := kind.CheckName(name); err != nil {
@@ -65,7 +74,14 @@ func (s *Service) copyHistory(ctx context.Context, to session, point api.ForkPoi
 	if err != nil {
 		return err
 	}
-	front := head{Last: last.Number, Summarized: last.Summarized}
+	original, err := s.readHead(ctx, from)
+	if err != nil {
+		return err
+	}
+	front := head{
+		Last: last.Number, Summarized: last.Summarized, Spilled: original.Spilled,
+		Origins: append([]string{from.UID}, original.Origins[:min(len(original.Origins), maxOrigins-1)]...),
+	}
 	var numbers []int64
 	var copies []backend.Item
 	size := 0

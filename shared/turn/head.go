@@ -26,7 +26,9 @@ type head struct {
 	// Summarized is the number up to which a summary stands for the turns.
 	Summarized int64 `json:"summarized,omitempty"`
 	// Spilled says that a result of a tool has gone to an artifact, which the model must then be able to read.
-	Spilled      bool      `json:"spilled,omitempty"`
+	Spilled bool `json:"spilled,omitempty"`
+	// Origins are the uids of the sessions that this one is a fork of, nearest first. Its history names their artifacts.
+	Origins      []string  `json:"origins,omitempty"`
 	Usage        api.Usage `json:"usage"`
 	LastActiveAt time.Time `json:"lastActiveAt"`
 	// LastError spares a list of sessions the reading of their turns.

@@ -3,6 +3,7 @@ package artifacts
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -19,6 +20,7 @@ import (
 	"github.com/perchplane/perch/shared/problem"
 	"github.com/perchplane/perch/shared/resource"
 	"github.com/perchplane/perch/shared/tool"
+	"github.com/perchplane/perch/shared/turn"
 )
 
 // readBytes is how much one call reads.
@@ -29,6 +31,7 @@ type Keeper struct {
 	Table     backend.Table
 	Resources *resource.Store
 	Content   *content.Store
+	Turns     *turn.Service
 }
 
 type saved struct{ Name, Content string }
@@ -89,6 +92,17 @@ func (k Keeper) save(ctx context.Context, in tool.Setting, suffix string, data [
 	})
 }
 
+func (k Keeper) mayRead(ctx context.Context, session api.Owner, artifact resource.Record) (bool, error) {
+	switch owner := artifact.Object.Metadata.Owner; {
+	case !artifact.Live() || owner == nil:
+		return false, nil
+	case owner.UID == session.UID:
+		return true, nil
+	default:
+		return k.Turns.IsForkOf(ctx, session, owner.UID)
+	}
+}
+
 func (k Keeper) read(ctx context.Context, in tool.Setting, wanted excerpt) (string, error) {
 	missing := problem.NotFound(api.Artifacts.Ref(in.Session.Namespace, problem.Clip(wanted.Name, 300)))
 	if kind.CheckName(wanted.Name) != nil {
@@ -98,9 +112,12 @@ func (k Keeper) read(ctx context.Context, in tool.Setting, wanted excerpt) (stri
 	if err != nil {
 		return "", err
 	}
+	if readable, err := k.mayRead(ctx, in.Session, record); err != nil || !readable {
+		return "", cmp.Or(err, missing)
+	}
 	artifact, err := kind.Typed(api.Artifacts, record.Object)
-	if err != nil || !record.OwnedBy(in.Session.UID) || !record.Live() {
-		return "", missing
+	if err != nil {
+		return "", err
 	}
 	stored, err := k.Content.Open(ctx, layout.ArtifactBlob(artifact.Metadata.UID, artifact.Status.SHA256))
 	if err != nil {

@@ -20,7 +20,9 @@ import (
 
 // Tools returns what a turn.Runner needs. It reaches tenants' servers through client.
 func Tools(services *core.Services, client *http.Client) turn.Tools {
-	keeper := artifacts.Keeper{Table: services.Table, Resources: services.Resources, Content: services.Content}
+	keeper := artifacts.Keeper{
+		Table: services.Table, Resources: services.Resources, Content: services.Content, Turns: services.Turns,
+	}
 	sourceOf := func(entry api.AgentTool) tool.Source {
 		switch {
 		case entry.McpServer != "":
