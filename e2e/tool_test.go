@@ -25,6 +25,8 @@ func TestTools(t *testing.T) {
 		"mistakes go back to the model":  mistakesGoBackToTheModel,
 		"steps are bounded":              stepsAreBounded,
 		"large results spill":            largeResultsSpill,
+		"a fork reads what has spilled":  aForkReadsWhatHasSpilled,
+		"numbers keep their digits":      numbersKeepTheirDigits,
 		"names never clash":              namesNeverClash,
 		"a server has its secret":        aServerHasItsSecret,
 		"a server forgets its sessions":  aServerForgetsItsSessions,
@@ -115,6 +117,39 @@ func largeResultsSpill(d desk) {
 	equal(d, "its end", d.ask(fmt.Sprintf(`!read_artifact {"name":%q,"offset":%d}`, name, size-5)), "xxend")
 	d.delete(api.Sessions.Ref(d.namespace, "s"))
 	d.awaitGone(api.Artifacts.Ref(d.namespace, name))
+}
+
+func aForkReadsWhatHasSpilled(d desk) {
+	d.serve("crm", mcptest.Tool{Name: "large", Call: func(context.Context, string) (string, error) {
+		return strings.Repeat("x", 100_000) + "end", nil
+	}})
+	d.agent("helper", `tools: [{mcpServer: crm}]`)
+	spilling := d.tell("s", "", "!large")
+	name := regexp.MustCompile(`in the artifact (\S+);`).FindStringSubmatch(d.outputOf("s", spilling))[1]
+	read := func(session string) string {
+		return d.outputOf(session, d.tell(session, "", fmt.Sprintf(`!read_artifact {"name":%q,"offset":99998}`, name)))
+	}
+	for _, pair := range [][2]string{{"s", "child"}, {"child", "grandchild"}} {
+		_, err := d.session(pair[0]).Fork(d.Context(), spilling.ID, pair[1])
+		d.must(err)
+		equal(d, "what "+pair[1]+" reads", read(pair[1]), "xxend")
+	}
+	d.outputOf("stranger", d.tell("stranger", "", "!large"))
+	contains(d, "what another session reads", read("stranger"), "not exist")
+	d.delete(api.Sessions.Ref(d.namespace, "s"))
+	d.awaitGone(api.Artifacts.Ref(d.namespace, name))
+	contains(d, "what is read once the original has gone", read("child"), "not exist")
+}
+
+func numbersKeepTheirDigits(d desk) {
+	const content = `{"id":9007199254740993,"sum":1000000000000000000000}`
+	d.serve("crm", mcptest.Tool{
+		Name: "find", Schema: `{"type": "object", "properties": {"id": {"enum": [9007199254740993]}}}`, Structured: true,
+		Call: func(context.Context, string) (string, error) { return content, nil },
+	})
+	d.agent("helper", `tools: [{mcpServer: crm}]`)
+	equal(d, "the result", d.ask(`!find {"id":9007199254740993}`), content)
+	contains(d, "the schema", string(d.lastRequest().Tools[0].Parameters), "9007199254740993")
 }
 
 func namesNeverClash(d desk) {

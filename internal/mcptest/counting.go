@@ -18,7 +18,9 @@ type Tool struct {
 	// Schema defaults to any object.
 	Schema   string
 	ReadOnly bool
-	Call     func(ctx context.Context, arguments string) (string, error)
+	// Structured makes the text, which is JSON, the structured content of a result that has no other.
+	Structured bool
+	Call       func(ctx context.Context, arguments string) (string, error)
 }
 
 // Server serves tools over streamable HTTP, and counts their calls.
@@ -69,6 +71,9 @@ func (s *Server) add(t testing.TB, tool Tool) {
 		defer cancel()
 		defer context.AfterFunc(t.Context(), cancel)()
 		text, err := tool.Call(ctx, string(request.Params.Arguments))
+		if tool.Structured {
+			return &mcp.CallToolResult{StructuredContent: json.RawMessage(text)}, err
+		}
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, err
 	})
 }

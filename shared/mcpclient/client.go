@@ -92,9 +92,9 @@ func (c *Client) drop(broken *mcp.ClientSession) {
 }
 
 // do makes a call, and once more if the server has forgotten the session. Its error is a *Failure.
-func do[Result any](
-	ctx context.Context, c *Client, call func(context.Context, *mcp.ClientSession) (Result, error),
-) (result Result, _ error) {
+func do[A Answer](
+	ctx context.Context, c *Client, call func(context.Context, *mcp.ClientSession) (*A, error),
+) (result *A, _ error) {
 	for repeated := false; ; repeated = true {
 		session, err := c.session(ctx)
 		if err != nil {
@@ -102,6 +102,11 @@ func do[Result any](
 		}
 		traced, observed := newTrip(ctx)
 		if result, err = call(traced, session); err == nil {
+			if sent := resultIn(observed.body.Load().bytes()); sent != nil {
+				if err := restoreDigits(result, sent); err != nil {
+					return nil, c.failure(false, "%v", err)
+				}
+			}
 			return result, nil
 		}
 		_, answered := errors.AsType[*jsonrpc.Error](err)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/perchplane/perch/sdk/api"
@@ -53,6 +54,29 @@ type trip struct {
 	// hadSession means that this request named a session.
 	hadSession atomic.Bool
 	tooLarge   atomic.Bool
+	// body is that of the last response, which may be to a request that resumes a stream.
+	body atomic.Pointer[bodyCopy]
+}
+
+// bodyCopy is what has been read of a response. The library reads in a goroutine of its own.
+type bodyCopy struct {
+	mu   sync.Mutex
+	read []byte
+}
+
+func (b *bodyCopy) add(more []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.read = append(b.read, more...)
+}
+
+func (b *bodyCopy) bytes() []byte {
+	if b == nil {
+		return nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.read
 }
 
 type tripKey struct{}
@@ -78,7 +102,8 @@ type transport struct {
 }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	observed, traced := request.Context().Value(tripKey{}).(*trip)
+	call, traced := request.Context().Value(tripKey{}).(*trip)
+	observed := call
 	if !traced || request.Method != http.MethodPost {
 		observed = new(trip)
 	}
@@ -94,17 +119,23 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	observed.status.CompareAndSwap(0, int64(response.StatusCode))
 	observed.hadSession.Store(request.Header.Get("Mcp-Session-Id") != "")
-	response.Body = boundedBody{http.MaxBytesReader(nil, response.Body, MaxReplyBytes), observed}
+	body := boundedBody{http.MaxBytesReader(nil, response.Body, MaxReplyBytes), observed, new(bodyCopy)}
+	// What acknowledges a notification, or an answer to a request of the server's, has no result.
+	if response.Body = body; traced && response.StatusCode == http.StatusOK {
+		call.body.Store(body.copied)
+	}
 	return response, nil
 }
 
 type boundedBody struct {
 	io.ReadCloser
-	of *trip
+	of     *trip
+	copied *bodyCopy
 }
 
 func (b boundedBody) Read(buffer []byte) (int, error) {
 	n, err := b.ReadCloser.Read(buffer)
+	b.copied.add(buffer[:n])
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		b.of.tooLarge.Store(true)
 	}

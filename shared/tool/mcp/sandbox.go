@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -43,11 +42,14 @@ func (s inSandbox) tools(ctx context.Context) ([]tool.Tool, error) {
 // share the answer among sessions, because whatever runs in one sandbox could have written it.
 func (s inSandbox) list(ctx context.Context) ([]*protocol.Tool, error) {
 	key := layout.ToolList(s.in.Session.UID, s.server.Metadata.UID, s.server.Metadata.Generation)
-	listed, item, err := layout.Get[[]*protocol.Tool](ctx, s.Table, key)
-	if err != nil || item.Exists() {
-		return listed, err
+	item, err := s.Table.Get(ctx, key)
+	if err != nil {
+		return nil, err
 	}
-	listed, err = mcpclient.Paged(func(cursor string) (*protocol.ListToolsResult, error) {
+	if item.Exists() {
+		return mcpclient.DecodeTools(item.Data)
+	}
+	listed, err := mcpclient.Paged(func(cursor string) (*protocol.ListToolsResult, error) {
 		params := document.Marshal(protocol.ListToolsParams{Cursor: cursor})
 		call := tool.Call{Key: resource.NewID(26), Arguments: params, Timeout: listTimeout}
 		return ask[protocol.ListToolsResult](ctx, s, call, "tools/list")
@@ -80,7 +82,7 @@ func (s inSandbox) caller(name string) func(context.Context, tool.Call) (tool.Re
 	}
 }
 
-func ask[Answer any](ctx context.Context, s inSandbox, call tool.Call, method string) (*Answer, error) {
+func ask[Answer mcpclient.Answer](ctx context.Context, s inSandbox, call tool.Call, method string) (*Answer, error) {
 	data, err := s.Sandboxes.CallMCP(ctx, s.in, s.server, call, method)
 	if failure, failed := errors.AsType[*sandbox.Failure](err); failed {
 		return nil, &mcpclient.Failure{Message: failure.Message, Unknown: failure.Unknown}
@@ -88,8 +90,8 @@ func ask[Answer any](ctx context.Context, s inSandbox, call tool.Call, method st
 	if err != nil {
 		return nil, err
 	}
-	answer := new(Answer)
-	if err := json.Unmarshal(data, answer); err != nil {
+	answer, err := mcpclient.Decode[Answer](data)
+	if err != nil {
 		return nil, &mcpclient.Failure{Message: fmt.Sprintf("%s: its answer to %s: %v", s.server.Ref(), method, err)}
 	}
 	return answer, nil
