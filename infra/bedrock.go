@@ -13,10 +13,16 @@ import (
 // maxBedrockModels keeps the worker's policy within the 10 KB that IAM allows a role.
 const maxBedrockModels = 12
 
+// Both kinds of grant share grantBytes of the 4 KB of a function's environment.
+const grantBytes, bytesPerAWSGrant = 2600, 200
+
 // BedrockGrant lets the ModelProviders of one namespace call models with the worker's role.
 type BedrockGrant = awsgrant.Bedrock
 
-func checkBedrockGrants(grants []BedrockGrant) (m mistakes) {
+func checkBedrockGrants(grants []BedrockGrant, awsGrants int) (m mistakes) {
+	room := grantBytes - min(awsGrants, maxGrants)*bytesPerAWSGrant
+	m.require(len(encode(grants)) <= room, "bedrockGrants: must fit in %d bytes of JSON beside %d awsGrants; "+
+		"grant to a parent namespace, and share its ModelProvider", room, awsGrants)
 	models := map[[2]string]bool{}
 	for i, grant := range grants {
 		if err := grant.Check(); err != nil {
@@ -55,5 +61,10 @@ func (g *program) callsGrantedModels() {
 			g.role.AddToPolicy(routed)
 		}
 	}
-	g.env[stack.EnvBedrockGrants] = new(encode(append([]BedrockGrant{}, grants...)))
+	g.knowsBedrockGrants()
+}
+
+// knowsBedrockGrants gives no right. It lets a controller say what is not granted.
+func (g *program) knowsBedrockGrants() {
+	g.env[stack.EnvBedrockGrants] = new(encode(append([]BedrockGrant{}, g.plane.settings.BedrockGrants...)))
 }

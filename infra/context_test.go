@@ -44,6 +44,7 @@ func TestMistakesAreExplained(t *testing.T) {
 		{"admin", strings.Repeat(ada+",", 60), "must fit in 2048 bytes"},
 		{"admins", `[{"arn":"x"}]`, `unknown field "arn"`},
 		{"admins", `[{"oidc":{"issuer":"https://issuer.test","audience":"a"}}]`, "at least one claim"},
+		{"bedrockGrants", `[{"namespace":"acme","models":["a.` + strings.Repeat("b", 2600) + `"]}]`, "must fit in 2600"},
 		{"bedrockGrants", `[{"namespace":"acme","models":["anthropic.*"]}]`, "is not the id of a model"},
 		{"minWorkers", "17", "minWorkers must be from 0 to maxWorkers (16)"},
 		{"gatewayMemory", "128", "gatewayMemory must be from 256"},

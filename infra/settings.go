@@ -124,7 +124,7 @@ func (s Settings) Validate() error {
 	m.within("reconcileConcurrency", s.ReconcileConcurrency, 2, 1000)
 	m = append(m, checkGrants(s.AWSGrants)...)
 	checkSandboxImages(&m, s.SandboxImages)
-	m = append(m, checkBedrockGrants(s.BedrockGrants)...)
+	m = append(m, checkBedrockGrants(s.BedrockGrants, len(s.AWSGrants))...)
 	s.Data.check(&m)
 	s.Workers.check(&m)
 	s.Network.check(&m)

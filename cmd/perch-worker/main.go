@@ -3,9 +3,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
 	"os/signal"
 	"sync"
 	"syscall"
@@ -14,14 +12,12 @@ import (
 	"github.com/perchplane/perch/controllers/worker"
 	"github.com/perchplane/perch/internal/awsboot"
 	"github.com/perchplane/perch/internal/awsboot/supervision"
-	"github.com/perchplane/perch/shared/awsgrant"
 	"github.com/perchplane/perch/shared/backend"
 	"github.com/perchplane/perch/shared/backend/aws/kmskeys"
 	"github.com/perchplane/perch/shared/backend/aws/s3blobs"
 	"github.com/perchplane/perch/shared/backend/aws/stack"
 	"github.com/perchplane/perch/shared/backend/aws/taskprotection"
 	"github.com/perchplane/perch/shared/core"
-	"github.com/perchplane/perch/shared/document"
 	"github.com/perchplane/perch/shared/engine"
 	"github.com/perchplane/perch/shared/model/bedrock"
 	"github.com/perchplane/perch/shared/model/providers"
@@ -59,9 +55,9 @@ func work(ctx context.Context, program *awsboot.Program) error {
 	if err := program.Check(); err != nil {
 		return err
 	}
-	grants, err := document.Decode[[]awsgrant.Bedrock]([]byte(os.Getenv(stack.EnvBedrockGrants)))
+	grants, err := program.BedrockGrants()
 	if err != nil {
-		return fmt.Errorf("%s: %w", stack.EnvBedrockGrants, err)
+		return err
 	}
 	services := core.New(ports, program.Scheduler(), log)
 	if err := services.Resources.Prepare(ctx); err != nil {

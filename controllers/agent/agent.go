@@ -8,30 +8,36 @@ import (
 
 	"github.com/perchplane/perch/controllers"
 	"github.com/perchplane/perch/sdk/api"
+	"github.com/perchplane/perch/shared/awsgrant"
 	"github.com/perchplane/perch/shared/kind"
 	"github.com/perchplane/perch/shared/model"
 	"github.com/perchplane/perch/shared/resource"
 )
 
 // Controllers returns the controllers of this family. It reaches tenants' servers through client.
-func Controllers(client *http.Client) []controllers.Controller {
+func Controllers(client *http.Client, bedrock []awsgrant.Bedrock) []controllers.Controller {
 	return []controllers.Controller{
-		controllers.For(api.Agents, reconcileAgent),
-		controllers.For(api.ModelProviders, reconcileProvider),
+		controllers.For(api.Agents, grants(bedrock).reconcileAgent),
+		controllers.For(api.ModelProviders, grants(bedrock).reconcileProvider),
 		controllers.For(api.McpServers, prober{client}.reconcile),
 	}
 }
 
-func reconcileAgent(ctx context.Context, pass *controllers.Pass, agent *api.Agent) (controllers.Result, error) {
+func (g grants) reconcileAgent(
+	ctx context.Context, pass *controllers.Pass, agent *api.Agent,
+) (controllers.Result, error) {
 	resolver, in := model.Resolver{Store: pass.Store, Lookup: pass.Lookup}, agent.Metadata.Namespace
 	binding, err := resolver.Bind(ctx, *agent)
 	if err != nil {
 		return controllers.Result{}, err
 	}
+	bindings := []model.Binding{binding}
 	for _, fallback := range agent.Spec.Fallbacks {
-		if _, err := resolver.BindModel(ctx, in, fallback); err != nil {
+		other, err := resolver.BindModel(ctx, in, fallback)
+		if err != nil {
 			return controllers.Result{}, fmt.Errorf("a fallback: %w", err)
 		}
+		bindings = append(bindings, other)
 	}
 	for _, ref := range referencesOf(*agent) {
 		found, err := resource.Resolve(ctx, pass.Lookup, ref)
@@ -42,7 +48,7 @@ func reconcileAgent(ctx context.Context, pass *controllers.Pass, agent *api.Agen
 			return controllers.Result{}, err
 		}
 	}
-	return resolved(binding.Provider), nil
+	return g.qualify(resolved(binding.Provider), bindings...), nil
 }
 
 // referencesOf lists what an Agent's tools need. A Pipeline is not among that: a person's process can run one.
@@ -73,11 +79,11 @@ func checkSandboxFor(agent api.Agent, object api.Object) error {
 	return err
 }
 
-func reconcileProvider(
+func (g grants) reconcileProvider(
 	ctx context.Context, pass *controllers.Pass, provider *api.ModelProvider,
 ) (controllers.Result, error) {
 	_, err := model.Resolver{Store: pass.Store, Lookup: pass.Lookup}.APIKey(ctx, *provider)
-	return resolved(*provider), err
+	return g.qualify(resolved(*provider), model.Binding{Provider: *provider}), err
 }
 
 func resolved(provider api.ModelProvider) controllers.Result {

@@ -21,6 +21,7 @@ import (
 	"github.com/perchplane/perch/controllers/worker"
 	"github.com/perchplane/perch/controllers/workflow"
 	"github.com/perchplane/perch/sdk/api"
+	"github.com/perchplane/perch/shared/awsgrant"
 	"github.com/perchplane/perch/shared/connector"
 	"github.com/perchplane/perch/shared/core"
 	"github.com/perchplane/perch/shared/due"
@@ -37,6 +38,8 @@ type Config struct {
 	URL string
 	// Egress guards the connections to tenants' machines and servers.
 	Egress egress.Guard
+	// BedrockGrants are those that the workers have.
+	BedrockGrants []awsgrant.Bedrock
 	// Installer, unless nil, stands in for SSH.
 	Installer machineagent.Installer
 	// UninstallPatience defaults to machineagent.DefaultUninstallPatience.
@@ -57,7 +60,8 @@ func NewRuntime(services *core.Services, config Config) (*controllers.Runtime, e
 	}
 	usher := sandbox.Usher{Sandboxes: services.Sandboxes}
 	deployments := deployment.Controllers(services.Rollouts)
-	all := slices.Concat(agent.Controllers(config.Egress.Client()), deployments, []controllers.Controller{
+	agents := agent.Controllers(config.Egress.Client(), config.BedrockGrants)
+	all := slices.Concat(agents, deployments, []controllers.Controller{
 		worker.Controller(config.ReportInterval), machines.Controller(), runcontroller.Controller(services.Runs),
 		usher.Controller(), schedule.Controller(services.Schedules), workflow.Controller(),
 		pipeline.Controller(), retention.Controller(services.Turns),

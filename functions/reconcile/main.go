@@ -35,6 +35,10 @@ func run(ctx context.Context, program *awsboot.Program) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", stack.EnvAWSGrants, err)
 	}
+	bedrock, err := program.BedrockGrants()
+	if err != nil {
+		return err
+	}
 	keeper, err := sandboxKeeper(program)
 	if err != nil {
 		return err
@@ -47,7 +51,7 @@ func run(ctx context.Context, program *awsboot.Program) error {
 	outside := libraries.All(services, awsrole.New(program.AWS, grants), program.Egress(), program.Log)
 	router, err := standard.NewRouter(ctx, services, standard.Config{
 		ReportInterval: stack.ReportInterval, URL: keeper.Server, Egress: program.Egress(), Log: program.Log,
-		Libraries: append(outside, keeper.Library(), pipeline.Keeper(keeper).Library()),
+		BedrockGrants: bedrock, Libraries: append(outside, keeper.Library(), pipeline.Keeper(keeper).Library()),
 	})
 	if err != nil {
 		return err

@@ -21,6 +21,10 @@ func run(_ context.Context, program *awsboot.Program) error {
 	ports.Blobs = s3blobs.New(program.AWS, program.Text(stack.EnvBucket))
 	ports.Keys = kmskeys.New(program.AWS, program.Text(stack.EnvKey), ports.Table)
 	url := program.Text(stack.EnvURL)
+	bedrock, err := program.BedrockGrants()
+	if err != nil {
+		return err
+	}
 	if err := program.Check(); err != nil {
 		return err
 	}
@@ -28,6 +32,7 @@ func run(_ context.Context, program *awsboot.Program) error {
 	services := core.New(ports, scheduler, program.Log)
 	runtime, err := standard.NewRuntime(services, standard.Config{
 		ReportInterval: stack.ReportInterval, URL: url, Egress: program.Egress(), Log: program.Log,
+		BedrockGrants: bedrock,
 	})
 	if err != nil {
 		return err

@@ -32,6 +32,9 @@ func New(own aws.Config, grants []awsgrant.Bedrock) Provider {
 	return Provider{grants: grants, client: client}
 }
 
+// Grants returns what it was given.
+func (p Provider) Grants() []awsgrant.Bedrock { return p.grants }
+
 // Stream implements model.Provider.
 func (p Provider) Stream(ctx context.Context, request model.Request, emit func(string) error) (model.Reply, error) {
 	grant, err := awsgrant.FindBedrock(p.grants, request.Provider.Metadata.Namespace, request.Model.Name)

@@ -131,7 +131,7 @@ func run(ctx context.Context, opts options, stdout, stderr io.Writer) (err error
 		Libraries: func(services *core.Services) []controllers.Library {
 			return libraries.All(services, roles, guard, log)
 		},
-		Log: log,
+		BedrockGrants: amazon.Grants(), Log: log,
 	})
 	if err != nil {
 		return errors.Join(fmt.Errorf("start on %s: %w", opts.data, err), listener.Close())
