@@ -70,6 +70,8 @@ func TestABrokenEditReachesOneBatchAndIsUndone(t *testing.T) {
 		admin.apply(brokenTemplate("broken"))
 		admin.awaitRollout(api.Failed, "batch 1", "5 changed but not Ready", `ModelProvider "typo"`)
 		admin.awaitReason(supportRef, "Halted")
+		history := decode[api.DeploymentStatus](admin, string(admin.get(supportRef).Status)).History
+		equal(t, "the state of the revision", history[0].State, "Halted")
 		admin.namespaces(tenantName(count))
 		admin.awaitInstructions(supportIn(tenantName(count)), "good")
 		equal(t, "the agents", admin.agentsOf(count), map[string]int{"broken@2": 5, "good@1": count - 5})

@@ -102,6 +102,7 @@ func (d deployer) reconcile(
 	if source.unmet == nil {
 		result = steer(deployment, progress, result, time.Now().UTC().Truncate(time.Millisecond))
 	}
+	rollout.SetHalted(&deployment.Status, source.unmet != nil || rollout.IsStuck(result.Reason))
 	if undone := deployment.Status.UndoneRevision; undone != "" {
 		result.Message += fmt.Sprintf("; revision %s is undone, until a Template or a value changes", undone)
 	}

@@ -59,7 +59,7 @@ type Batch struct {
 type Revision struct {
 	ID         string        `json:"id" doc:"A digest of them."`
 	DeclaredAt time.Time     `json:"declaredAt" doc:"When the Deployment came upon it."`
-	State      RevisionState `json:"state" enum:"Rolling,Complete,Superseded,Undone" doc:"How far it got. Superseded means that another came before it was complete."`
+	State      RevisionState `json:"state" enum:"Rolling,Halted,Complete,Superseded,Undone" doc:"How far it got. Halted means that it will not go on until something is changed. Superseded means that another came before it was complete."`
 }
 
 // RevisionState is how far a Revision got.
@@ -68,6 +68,7 @@ type RevisionState string
 // The states of a Revision.
 const (
 	RevisionRolling    RevisionState = "Rolling"
+	RevisionHalted     RevisionState = "Halted"
 	RevisionComplete   RevisionState = "Complete"
 	RevisionSuperseded RevisionState = "Superseded"
 	RevisionUndone     RevisionState = "Undone"

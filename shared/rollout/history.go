@@ -34,6 +34,24 @@ func Complete(status *api.DeploymentStatus) {
 	}
 }
 
+// SetHalted notes whether the rollout of the present revision is stuck, unless it is over.
+func SetHalted(status *api.DeploymentStatus, halted bool) {
+	i := indexOf(*status, status.Revision)
+	if i < 0 || !isUnderWay(status.History[i]) {
+		return
+	}
+	if status.History[i].State = api.RevisionRolling; halted {
+		status.History[i].State = api.RevisionHalted
+	}
+}
+
+// IsStuck reports whether the reason of a Deployment's Ready condition stands until something is changed.
+func IsStuck(reason string) bool { return reason == Halted || reason == ReplicasFailing }
+
+func isUnderWay(revision api.Revision) bool {
+	return revision.State == api.RevisionRolling || revision.State == api.RevisionHalted
+}
+
 func isComplete(revision api.Revision) bool { return revision.State == api.RevisionComplete }
 
 func indexOf(status api.DeploymentStatus, id string) int {
@@ -97,7 +115,7 @@ func undo(status *api.DeploymentStatus, to string) {
 
 func turnTo(status *api.DeploymentStatus, id string) {
 	for i, other := range status.History {
-		if other.ID != id && other.State == api.RevisionRolling {
+		if other.ID != id && isUnderWay(other) {
 			status.History[i].State = api.RevisionSuperseded
 		}
 	}

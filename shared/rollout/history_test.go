@@ -28,6 +28,7 @@ func TestUndoFindsTheLastGoodRevisionAfterAnyHistory(t *testing.T) {
 				Complete(&status)
 				good = status.Revision
 			},
+			"halt": func(t *rapid.T) { SetHalted(&status, rapid.Bool().Draw(t, "halted")) },
 			"undo": func(t *rapid.T) {
 				to, left := previous(status), status.Revision
 				if left != good && good != "" && to != good {
@@ -41,7 +42,7 @@ func TestUndoFindsTheLastGoodRevisionAfterAnyHistory(t *testing.T) {
 			"": func(t *rapid.T) {
 				ids := map[string]bool{}
 				for _, revision := range status.History {
-					if ids[revision.ID] || revision.State == api.RevisionRolling && revision.ID != status.Revision {
+					if ids[revision.ID] || isUnderWay(revision) && revision.ID != status.Revision {
 						t.Fatalf("revision %s is there twice, or rolling though it is not in use", revision.ID)
 					}
 					ids[revision.ID] = true

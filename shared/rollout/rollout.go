@@ -148,7 +148,7 @@ func (seen sighting) progress() api.Rollout {
 		progress.Message = Beginning
 	case ready.Status == api.True:
 		progress.Phase = api.Succeeded
-	case ready.Reason == Halted || ready.Reason == ReplicasFailing:
+	case IsStuck(ready.Reason):
 		progress.Phase = api.Failed
 	}
 	return progress
