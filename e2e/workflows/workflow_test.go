@@ -25,6 +25,7 @@ func TestWorkflows(t *testing.T) {
 		for name, test := range map[string]func(user){
 			"triage": triage, "starts": starts, "requests": requests, "failures": failures, "retry": retryARun,
 			"children": childRuns, "tools": tools, "large": large, "items": items, "agents": agentsStartWorkflows,
+			"nothing":  aValueIsNull,
 			"complete": completes, "random": randomGraphs, "kept": aChildThatEndsWhileARunFailsIsKept,
 		} {
 			t.Run(name, func(t *testing.T) { test(newUser(t, server.URL, server.Token, name)) })
@@ -50,6 +51,14 @@ func completes(u user) {
 	if _, err := u.run("once").Complete(u.Context(), spec); client.StatusOf(err) != http.StatusConflict {
 		u.Errorf("with other params: got %v, want a conflict", err)
 	}
+}
+
+func aValueIsNull(u user) {
+	// Beside another action, null still means that there is no value.
+	u.start("nothing", `steps: [{id: none, value: null}, {id: each, forEach: [1, 2], value: null},
+		{id: pause, after: [none], value: null, wait: {duration: 1ms}}, {id: last, after: [pause], value: ran}],
+		result: ["${{ steps.none }}", "${{ steps.each }}", "${{ steps.last }}"]`, `{}`)
+	u.succeeds("nothing", `[null,[null,null],"ran"]`)
 }
 
 func triage(u user) {

@@ -26,7 +26,7 @@ type WorkflowStep struct {
 	ForEach     json.RawMessage `json:"forEach,omitempty" doc:"A list of at most 10,000 items, or an expression that gives one. The step is done for each, as item and index, and its result is the list of theirs."`
 	Parallelism int             `json:"parallelism,omitempty" minimum:"1" maximum:"100" doc:"With forEach: how many items are under way at once. Default: 10."`
 
-	Value    json.RawMessage `json:"value,omitempty" doc:"The step's result."`
+	Value    json.RawMessage `json:"value,omitempty" null:"kept" doc:"The step's result, which may be null."`
 	Agent    *AgentStep      `json:"agent,omitempty" doc:"Ask an Agent. The result has output, and json if that is JSON."`
 	Tool     *ToolStep       `json:"tool,omitempty" doc:"Call a tool of an McpServer. The result has output, and json if that is JSON."`
 	HTTP     *HTTPStep       `json:"http,omitempty" doc:"Make a request. The result has status, headers and body."`

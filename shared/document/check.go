@@ -35,8 +35,8 @@ type Unknown struct{}
 
 // Check reports the mistakes in a parsed document as one problem.
 //
-// It also tidies the document: it drops read-only members and members that
-// are null, and writes whole numbers such as 3.0 as integers where those are wanted.
+// It also tidies the document: it drops read-only members and members that are null, unless
+// their field has the tag null:"kept", and writes whole numbers such as 3.0 as integers where those are wanted.
 func Check(value any, schema *huma.Schema) error {
 	var check checker
 	check.value(value, schema, nil)
@@ -137,7 +137,7 @@ func (c *checker) object(object map[string]any, schema *huma.Schema, path Path) 
 			advice := adviceForUnknown(key, schema)
 			suggested.WriteString(advice)
 			c.add(path.Key(key), "unknown field%s", advice)
-		case member.ReadOnly, object[key] == nil && schema.Properties != nil:
+		case member.ReadOnly, object[key] == nil && schema.Properties != nil && member.Extensions[keepsNull] == nil:
 			delete(object, key)
 		default:
 			object[key] = c.value(object[key], member, path.Key(key))

@@ -2,6 +2,7 @@ package document
 
 import (
 	"reflect"
+	"strings"
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -38,8 +39,27 @@ func inline(registry huma.Registry, schema *huma.Schema) *huma.Schema {
 		for name, property := range properties {
 			result.Properties[name] = inline(registry, property)
 		}
+		if schema.Ref != "" {
+			markKeptNulls(registry.TypeFromRef(schema.Ref), result.Properties)
+		}
 	}
 	return &result
+}
+
+// keepsNull marks a member for which null is a value like any other, and not the same as leaving it out.
+const keepsNull = "x-keeps-null"
+
+// markKeptNulls marks the fields with the tag null:"kept". Huma's own tag gives one that takes any type a bad schema.
+func markKeptNulls(of reflect.Type, properties map[string]*huma.Schema) {
+	for of.Kind() == reflect.Pointer {
+		of = of.Elem()
+	}
+	for field := range of.Fields() {
+		if field.Tag.Get("null") == "kept" {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			properties[name].Extensions = map[string]any{keepsNull: true}
+		}
+	}
 }
 
 // Member returns the schema of an object's member, or nil if the object may not have it.

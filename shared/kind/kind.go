@@ -128,6 +128,8 @@ func Find(typed string) (*Kind, error) {
 // definition is a Kind written in terms of its Go types.
 type definition[Spec, Status any] struct {
 	Traits
+	// tidy, unless nil, rewrites a spec into the one form that is validated and stored.
+	tidy func(spec *Spec)
 	// validate adds the rules that field tags cannot express.
 	validate func(mistakes *problem.Fields, metadata api.Metadata, spec Spec)
 	columns  []column[Spec, Status]
@@ -158,6 +160,9 @@ func define[Spec, Status any](names api.Kind[Spec, Status], def definition[Spec,
 		if err := json.Unmarshal(raw, &spec); err != nil {
 			mistakes.Check("spec", err)
 			return nil
+		}
+		if def.tidy != nil {
+			def.tidy(&spec)
 		}
 		if def.validate != nil {
 			def.validate(mistakes, metadata, spec)

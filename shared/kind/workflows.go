@@ -22,6 +22,7 @@ func workflows() *Kind {
 			Description: "A graph of steps, which Perch itself runs. A run keeps the definition that it started with.",
 			Reconciled:  true, Referenced: true, Renderable: true,
 		},
+		tidy:     dropUnusedValues,
 		validate: validateWorkflow,
 		columns: []column[api.WorkflowSpec, api.Status]{
 			{"STEPS", func(workflow api.Workflow) any { return len(workflow.Spec.Steps) }},
@@ -40,13 +41,26 @@ func validateWorkflow(mistakes *problem.Fields, _ api.Metadata, spec api.Workflo
 	mistakes.Check("", graph.Check(spec))
 }
 
-func checkStep(step api.WorkflowStep) error {
-	var mistakes problem.Fields
+// dropUnusedValues reads value: null beside another action as no value, which is how some clients write that.
+func dropUnusedValues(spec *api.WorkflowSpec) {
+	for i, step := range spec.Steps {
+		if string(step.Value) == "null" && actionsOf(step) > 1 {
+			spec.Steps[i].Value = nil
+		}
+	}
+}
+
+func actionsOf(step api.WorkflowStep) int {
 	actions := []bool{
 		step.Value != nil, step.Agent != nil, step.Tool != nil, step.HTTP != nil,
 		step.Workflow != nil, step.Pipeline != nil, step.Wait != nil,
 	}
-	if len(slices.DeleteFunc(actions, func(given bool) bool { return !given })) != 1 {
+	return len(slices.DeleteFunc(actions, func(given bool) bool { return !given }))
+}
+
+func checkStep(step api.WorkflowStep) error {
+	var mistakes problem.Fields
+	if actionsOf(step) != 1 {
 		return errors.New("must have exactly one of value, agent, tool, http, workflow, pipeline and wait")
 	}
 	if step.When != nil && !isOrGives[bool](step.When) {
