@@ -1,13 +1,16 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/perchplane/perch/internal/keepalive"
 	"github.com/perchplane/perch/sdk/api"
 	"github.com/perchplane/perch/sdk/client"
 )
@@ -178,5 +181,38 @@ func TestLargeResourcesRoundTrip(t *testing.T) {
 			equal(admin, "instructions", agent.Spec.Instructions, text)
 		}
 		equal(admin, "agents listed", len(collect(admin, agents.List(admin.Context()))), 3)
+	})
+}
+
+// roundTripper is an http.RoundTripper.
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
+
+func TestADeletionSparesANamesake(t *testing.T) {
+	everywhere(t, func(admin user) {
+		ref := api.Agents.Ref("default", "a")
+		create := func() string {
+			return decode[api.Agent](admin, admin.expect(201, "PUT", agentsPath+"/a", agentBody("", "")).body).Metadata.UID
+		}
+		first, second := create(), ""
+		losing := roundTripper(func(request *http.Request) (*http.Response, error) {
+			response, err := keepalive.Client.Do(request)
+			if err != nil || second != "" || response.StatusCode != http.StatusAccepted || request.URL.Query().Has("dryRun") {
+				return response, err
+			}
+			admin.awaitGone(ref)
+			second = create()
+			return nil, errors.Join(io.ErrUnexpectedEOF, response.Body.Close())
+		})
+		unlucky, err := client.New(admin.url, admin.token, client.WithHTTPClient(&http.Client{Transport: losing}))
+		admin.must(err)
+		_, err = client.For(unlucky, api.Agents, "default").Delete(admin.Context(), "a")
+		admin.must(err)
+		equal(admin, "what is there after a repeated deletion", admin.get(ref).Metadata.UID, second)
+
+		admin.expect(404, "DELETE", agentsPath+"/a?uid="+first, "", "has been created anew")
+		admin.expect(202, "DELETE", agentsPath+"/a?uid="+second, "")
+		admin.awaitGone(ref)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"net/http"
+	"slices"
 
 	"github.com/perchplane/perch/sdk/api"
 )
@@ -86,12 +87,22 @@ func (c Collection[Spec, Status]) settle(
 }
 
 // Delete begins the deletion of a resource and of all that it owns, and returns the resource.
-// If a reply was lost and the resource is gone by the next attempt, Delete succeeds with its address alone.
+// If a reply was lost and the resource is gone by the next attempt, Delete succeeds with its address and uid alone.
+//
+// No attempt deletes a namesake that was created after an earlier one. Without [IfUID] that takes one more request.
 func (c Collection[Spec, Status]) Delete(
 	ctx context.Context, name string, options ...WriteOption,
 ) (api.Resource[Spec, Status], error) {
 	var resource api.Resource[Spec, Status]
 	settings := apply(options)
+	if settings.uid == "" && !settings.dryRun {
+		// A dry run takes the same rights as the deletion, which a read may not.
+		found, err := c.Delete(ctx, name, append(slices.Clip(options), DryRun())...)
+		if err != nil {
+			return resource, err
+		}
+		settings.uid = found.Metadata.UID
+	}
 	answer, err := c.client.call(ctx, request{
 		method: http.MethodDelete,
 		path:   c.path(c.kind.Plural, name),
@@ -99,7 +110,7 @@ func (c Collection[Spec, Status]) Delete(
 	}, &resource)
 	if answer.inDoubt && !settings.dryRun && StatusOf(err) == http.StatusNotFound {
 		resource.APIVersion, resource.Kind = api.Version, c.kind.Name
-		resource.Metadata = api.Metadata{Namespace: c.namespace, Name: name}
+		resource.Metadata = api.Metadata{Namespace: c.namespace, Name: name, UID: settings.uid}
 		return resource, nil
 	}
 	return resource, err

@@ -55,11 +55,15 @@ func TestGuardedPutWhoseReplyWasLost(t *testing.T) {
 }
 
 func TestDeleteWhoseReplyWasLost(t *testing.T) {
-	deleted, err := serve(t, inTurn(hangUp, refuse(404))).agents().Delete(t.Context(), "a")
+	found := agent("a", "1")
+	found.Metadata.UID = "u1"
+	server := serve(t, inTurn(answer(202, found), hangUp, refuse(404)))
+	deleted, err := server.agents().Delete(t.Context(), "a")
+	equal(t, "the repeat", server.request(2).target, "DELETE /prod/v1/namespaces/acme/agents/a?uid=u1")
 	equal(t, "error", err, nil)
 	equal(t, "address", deleted.Ref(), api.Agents.Ref("acme", "a"))
 
-	_, err = serve(t, inTurn(refuse(429), refuse(404))).agents().Delete(t.Context(), "a")
+	_, err = serve(t, inTurn(refuse(429), refuse(404))).agents().Delete(t.Context(), "a", client.IfUID("u1"))
 	equal(t, "status when nothing was lost", client.StatusOf(err), http.StatusNotFound)
 }
 

@@ -5,7 +5,10 @@ import "net/url"
 // WriteOption changes a Put or a Delete.
 type WriteOption func(*writeSettings)
 
-type writeSettings struct{ dryRun, abandon bool }
+type writeSettings struct {
+	dryRun, abandon bool
+	uid             string
+}
 
 // DryRun makes the server do every check and write nothing.
 func DryRun() WriteOption { return func(s *writeSettings) { s.dryRun = true } }
@@ -14,6 +17,9 @@ func DryRun() WriteOption { return func(s *writeSettings) { s.dryRun = true } }
 // where it is. That ends a deletion which can never succeed.
 func Abandon() WriteOption { return func(s *writeSettings) { s.abandon = true } }
 
+// IfUID makes a Delete fail with status 404 unless the resource has this uid. The empty uid sets no condition.
+func IfUID(uid string) WriteOption { return func(s *writeSettings) { s.uid = uid } }
+
 func (s writeSettings) query() url.Values {
 	query := url.Values{}
 	if s.dryRun {
@@ -21,6 +27,9 @@ func (s writeSettings) query() url.Values {
 	}
 	if s.abandon {
 		query.Set("abandon", "true")
+	}
+	if s.uid != "" {
+		query.Set("uid", s.uid)
 	}
 	return query
 }

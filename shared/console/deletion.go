@@ -75,7 +75,8 @@ func deleteResource(v *visit) error {
 	if object.Metadata.UID != v.field("uid") {
 		return problem.Conflict("%s has been created anew since the preview; look at it again", object.Ref())
 	}
-	if _, err := v.api.do(call{method: http.MethodDelete, route: routeOf(object.Ref())}, nil); err != nil {
+	deletion := call{method: http.MethodDelete, route: routeOf(object.Ref()), query: url.Values{"uid": {v.field("uid")}}}
+	if _, err := v.api.do(deletion, nil); err != nil {
 		return err
 	}
 	if object.Kind == api.Namespaces.Name {

@@ -22,10 +22,12 @@ type deleteOptions struct {
 	selector                                   string
 	dryRun, ignoreNotFound, wait, all, abandon bool
 	timeout                                    time.Duration
+	// uids are those of the resources that were chosen for what they were seen to be, and not by name alone.
+	uids map[api.Ref]string
 }
 
 func (a *app) deleteCommand() *cobra.Command {
-	o := &deleteOptions{app: a}
+	o := &deleteOptions{app: a, uids: map[api.Ref]string{}}
 	command := &cobra.Command{
 		Use:   "delete (KIND NAME... | KIND/NAME... | KIND -l SELECTOR | -f FILE|FOLDER|-)",
 		Short: "Delete resources and all that they own",
@@ -105,7 +107,7 @@ func (o *deleteOptions) choose(ctx context.Context, args []string) (*server, []a
 			o.notes.Linef("Found no %s.", o.describeTarget(perch, each))
 		}
 		for _, match := range matches {
-			refs = append(refs, match.Ref())
+			refs, o.uids[match.Ref()] = append(refs, match.Ref()), match.Metadata.UID
 		}
 	}
 	return perch, refs, nil
@@ -123,7 +125,7 @@ func (o *deleteOptions) begin(ctx context.Context, perch *server, refs []api.Ref
 	var deleted []api.Object
 	var failures []error
 	for _, ref := range refs {
-		object, err := perch.holding(ref).Delete(ctx, ref.Name, options...)
+		object, err := perch.holding(ref).Delete(ctx, ref.Name, append(options, client.IfUID(o.uids[ref]))...)
 		switch {
 		case err == nil:
 			deleted = append(deleted, object)

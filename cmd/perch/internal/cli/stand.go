@@ -147,8 +147,13 @@ func (o *standOptions) extend(ctx context.Context, args []string) error {
 }
 
 func (o *standOptions) delete(ctx context.Context, args []string) error {
-	if _, _, err := o.held(ctx, args); err != nil {
+	_, objects, err := o.held(ctx, args)
+	if err != nil {
 		return err
 	}
-	return (&deleteOptions{app: o.app, wait: true, timeout: deleteTimeout}).run(ctx, args)
+	uids := map[api.Ref]string{}
+	for _, object := range objects {
+		uids[object.Ref()] = object.Metadata.UID
+	}
+	return (&deleteOptions{app: o.app, uids: uids, wait: true, timeout: deleteTimeout}).run(ctx, args)
 }
