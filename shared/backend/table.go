@@ -123,9 +123,8 @@ type Feed interface {
 
 // Hints tell a reader that waits on a partition when to look again.
 type Hints interface {
-	// Subscribe returns a channel that receives some time after each write to the
-	// partition, and perhaps at other times; hints that nobody took are merged.
-	// A backend that cannot observe writes sends one at every interval.
-	// Subscribe first and read second, or a write between the two goes unnoticed.
-	Subscribe(partition string, interval time.Duration) (hints <-chan struct{}, stop func())
+	// Notify calls hint some time after each write to the partition, and perhaps at other times, until stop has
+	// returned. A backend that cannot observe writes calls it at every interval. It must not wait for anything.
+	// Ask first and read second, or a write between the two goes unnoticed.
+	Notify(partition string, interval time.Duration, hint func()) (stop func())
 }

@@ -30,9 +30,13 @@ var ErrLeased = errors.New("a worker holds the work")
 
 // Commit ends the work and deletes its record and journal.
 func (l *Lease) Commit(ctx context.Context, conclude Conclude) error {
+	if l.committing != nil {
+		l.committing <- struct{}{}
+		defer func() { <-l.committing }()
+	}
 	l.writing <- struct{}{}
 	defer func() { <-l.writing }()
-	return l.engine.end(ctx, l.work.ID, conclude, func(stored record) error {
+	return l.engine.end(ctx, l.work.ID, &l.stored, conclude, func(stored record) error {
 		if !l.holds(stored) {
 			return ErrFenced
 		}
@@ -42,7 +46,7 @@ func (l *Lease) Commit(ctx context.Context, conclude Conclude) error {
 
 // EndIdle ends work that no worker holds. Work that has ended is no error.
 func (e *Engine) EndIdle(ctx context.Context, id string, conclude Conclude) error {
-	return e.end(ctx, id, conclude, func(stored record) error {
+	return e.end(ctx, id, nil, conclude, func(stored record) error {
 		if stored.State == leased {
 			return ErrLeased
 		}
@@ -52,18 +56,17 @@ func (e *Engine) EndIdle(ctx context.Context, id string, conclude Conclude) erro
 
 // Abort ends work whoever holds it. The holder finds itself fenced. Work that has ended is no error.
 func (e *Engine) Abort(ctx context.Context, id string, conclude Conclude) error {
-	return e.end(ctx, id, conclude, func(record) error { return nil })
+	return e.end(ctx, id, nil, conclude, func(record) error { return nil })
 }
 
-func (e *Engine) end(ctx context.Context, id string, conclude Conclude, permit func(record) error) error {
+// end tries first with the record as it is likely to be, unless that is nil.
+func (e *Engine) end(
+	ctx context.Context, id string, likely *record, conclude Conclude, permit func(record) error,
+) error {
 	var next *Work
 	var waking Waking
 	var committed, leftovers bool
-	err := backend.Retry(ctx, func() error {
-		stored, err := e.read(ctx, id)
-		if err != nil {
-			return err
-		}
+	attempt := func(stored record) error {
 		if err := permit(stored); err != nil || !stored.exists() {
 			return err
 		}
@@ -86,6 +89,18 @@ func (e *Engine) end(ctx context.Context, id string, conclude Conclude, permit f
 		err = e.table.Write(ctx, slices.Concat(ops, waking.Ops, ending.Ops)...)
 		committed = err == nil
 		return err
+	}
+	err := backend.Retry(ctx, func() error {
+		if guess := likely; guess != nil {
+			if likely = nil; attempt(*guess) == nil {
+				return nil
+			}
+		}
+		stored, err := e.read(ctx, id)
+		if err != nil {
+			return err
+		}
+		return attempt(stored)
 	})
 	// A lease's context ends with the lease, and what follows is still owed.
 	ctx = context.WithoutCancel(ctx)

@@ -60,6 +60,9 @@ type Work struct {
 	Round int64 `json:"round,omitempty"`
 	// LooksAround says that a wake-up has the Runner look at all that it waits for, so no news is kept.
 	LooksAround bool `json:"looksAround,omitempty"`
+	// WritesFirst says that the Runner of new work writes under its lease before it does anything outside.
+	// That write then takes the lease, which saves a write.
+	WritesFirst bool `json:"writesFirst,omitempty"`
 }
 
 // accepted numbers the stretches and epochs of each round apart, which fences whoever is left from an earlier one.
@@ -87,6 +90,8 @@ type record struct {
 	Stretch int64  `json:"stretch"`
 	Epoch   int64  `json:"epoch,omitempty"`
 	Holder  string `json:"holder,omitempty"`
+	// Claim tells apart the workers that were each about to take the same epoch.
+	Claim string `json:"claim,omitempty"`
 	// LastWrite identifies the holder's latest write, in case the reply to it was lost.
 	LastWrite string `json:"lastWrite,omitempty"`
 	WakeSeq   int64  `json:"wakeSeq,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/perchplane/perch/shared/backend"
@@ -24,6 +25,8 @@ type Lease struct {
 	work     Work
 	stretch  backend.Stretch
 	epoch    int64
+	holder   string
+	claim    string
 	duration time.Duration
 	// failures and wakeSeq are as they were at the claim.
 	failures int
@@ -33,51 +36,68 @@ type Lease struct {
 	// It holds a token, since a wait for a mutex would stop a test's virtual clock.
 	writing chan struct{}
 	stored  record
+	// latest is the last version of the record that this lease has written, or is writing.
+	latest atomic.Pointer[revision]
+	// outrun is set once another worker is seen to have the epoch that this one was about to take.
+	outrun atomic.Bool
+	// committing, unless nil, is the Worker's.
+	committing chan struct{}
+	// refreshing holds a token, as writing does.
+	refreshing chan struct{}
 
 	Journal
 	news    newsboard
 	wakeups chan Wakeup
 }
 
+type revision struct {
+	version string
+	wakeSeq int64
+}
+
 // claim takes the lease on the work of a stretch. It returns errStaleOffer or ErrLeased when there is none to take.
 func (e *Engine) claim(
 	ctx context.Context, offer backend.Stretch, holder string, duration time.Duration,
 ) (*Lease, error) {
-	writeID := rand.Text()
-	stored, err := backend.RetryValue(ctx, func() (record, error) {
-		stored, err := e.read(ctx, offer.Work)
-		switch {
-		case err != nil:
-			return stored, err
-		case !stored.exists() || stored.Stretch != offer.Number || stored.State == parked:
-			return stored, errStaleOffer
-		case stored.LastWrite == writeID:
-			return stored, nil
-		case stored.State == leased && !due.Now(stored.item):
-			return stored, ErrLeased
-		case stored.State == leased:
-			stored.countFailure()
-		}
-		stored.Epoch++
-		stored.State, stored.DueAt = leased, time.Now().Add(duration)
-		stored.Holder, stored.LastWrite, stored.Progressed = holder, writeID, false
-		return stored, e.table.Write(ctx, stored.save())
-	})
-	if err != nil {
+	l := &Lease{
+		engine: e, stretch: offer, holder: holder, claim: rand.Text(), duration: duration,
+		writing: make(chan struct{}, 1), refreshing: make(chan struct{}, 1), wakeups: make(chan Wakeup, 1),
+	}
+	if err := backend.Retry(ctx, func() error { return l.tryClaim(ctx) }); err != nil {
 		return nil, err
 	}
-	return &Lease{
-		writing:  make(chan struct{}, 1),
-		wakeups:  make(chan Wakeup, 1),
-		engine:   e,
-		work:     stored.Work,
-		stretch:  stored.stretch(),
-		epoch:    stored.Epoch,
-		duration: duration,
-		failures: stored.Failures,
-		wakeSeq:  stored.WakeSeq,
-		stored:   stored,
-	}, nil
+	l.work, l.failures, l.wakeSeq = l.stored.Work, l.stored.Failures, l.stored.WakeSeq
+	l.latest.Store(&revision{l.stored.item.Version, l.wakeSeq})
+	return l, nil
+}
+
+func (l *Lease) tryClaim(ctx context.Context) (err error) {
+	stored := &l.stored
+	*stored, err = l.engine.read(ctx, l.stretch.Work)
+	switch {
+	case err != nil:
+		return err
+	case !stored.exists() || stored.Stretch != l.stretch.Number || stored.State == parked:
+		return errStaleOffer
+	case stored.Claim == l.claim:
+		return nil
+	case stored.State == leased && !due.Now(stored.item):
+		return ErrLeased
+	case stored.State == leased:
+		stored.countFailure()
+	}
+	l.epoch = stored.Epoch + 1
+	// Work that has waited long may be killing its workers before they write, and only a stored lease counts that.
+	if stored.WritesFirst && stored.Epoch == 0 && time.Since(stored.DueAt) < l.duration {
+		return nil
+	}
+	l.take(stored)
+	return l.engine.table.Write(ctx, stored.save())
+}
+
+func (l *Lease) take(stored *record) {
+	stored.State, stored.DueAt, stored.Progressed = leased, time.Now().Add(l.duration), false
+	stored.Epoch, stored.Holder, stored.Claim = l.epoch, l.holder, l.claim
 }
 
 // Work returns what the lease is on.
@@ -91,7 +111,19 @@ func (l *Lease) load(ctx context.Context) error {
 	return errors.Join(l.loadJournal(ctx), l.refresh(ctx))
 }
 
-func (l *Lease) holds(stored record) bool { return stored.State == leased && stored.Epoch == l.epoch }
+// holds also reports true of a lease that is still to be taken with its first write.
+func (l *Lease) holds(stored record) bool {
+	switch {
+	case stored.State == queued:
+		return stored.Epoch == l.epoch-1 && stored.Stretch == l.stretch.Number
+	case stored.State != leased || stored.Epoch != l.epoch:
+		return false
+	case stored.Claim != l.claim:
+		l.outrun.Store(true)
+		return false
+	}
+	return true
+}
 
 // write changes the record and applies what change returns, if the lease is still held. That also renews it.
 func (l *Lease) write(ctx context.Context, change func(*record) ([]backend.Op, error)) (record, error) {
@@ -108,12 +140,18 @@ func (l *Lease) write(ctx context.Context, change func(*record) ([]backend.Op, e
 		if firstTry = false; !l.holds(stored) {
 			return ErrFenced
 		}
+		if stored.State == queued {
+			l.take(&stored)
+		}
 		stored.DueAt, stored.LastWrite = time.Now().Add(l.duration), writeID
 		ops, err := change(&stored)
 		if err != nil {
 			return err
 		}
-		return l.engine.table.Write(ctx, append(ops, stored.save())...)
+		if ops = append(ops, stored.save()); l.holds(stored) {
+			l.latest.Store(&revision{stored.item.Version, stored.WakeSeq})
+		}
+		return l.engine.table.Write(ctx, ops...)
 	})
 	if err == nil {
 		l.stored = stored

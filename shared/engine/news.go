@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"sync"
 
 	"github.com/perchplane/perch/shared/layout"
@@ -67,7 +68,16 @@ func (l *Lease) loadNews(ctx context.Context, wakeSeq int64) error {
 
 // refresh picks up news, and returns ErrFenced if the lease is over.
 func (l *Lease) refresh(ctx context.Context) error {
-	stored, err := l.engine.read(ctx, l.work.ID)
+	l.refreshing <- struct{}{}
+	defer func() { <-l.refreshing }()
+	item, err := l.engine.table.Get(ctx, layout.Work(l.work.ID))
+	if err != nil {
+		return fmt.Errorf("read the record of work %s: %w", l.work.ID, err)
+	}
+	if own := l.latest.Load(); own.version == item.Version {
+		return l.loadNews(ctx, own.wakeSeq)
+	}
+	stored, err := layout.Decode[record](item)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/perchplane/perch/shared/backend"
 	"github.com/perchplane/perch/shared/due"
-	"github.com/perchplane/perch/shared/layout"
+	"github.com/perchplane/perch/shared/errand"
 )
 
 // Runner does one type of work.
@@ -26,8 +26,10 @@ const (
 	// MaxFailures is how many leases in a row may end badly, with nothing journaled, before the work fails.
 	MaxFailures = 10
 
-	// newsInterval is how soon a cancellation is noticed on a backend that has to poll.
-	newsInterval = 500 * time.Millisecond
+	// maxCommitting fills one commit of the embedded table. More would only wait there, each with all that it writes.
+	maxCommitting = 256
+	// idleFor is how long a goroutine waits for more work, which saves a new one the growing of its stack.
+	idleFor = time.Second
 	// farewellTimeout bounds the writes that hand work on at shutdown.
 	farewellTimeout = 5 * time.Second
 )
@@ -45,6 +47,10 @@ type Worker struct {
 	// LeaseDuration is how long work waits for a worker that has gone silent.
 	// Leases are renewed, and heartbeats sent, three times as often.
 	LeaseDuration time.Duration
+
+	renewers, listeners errand.Crew
+	// committing holds a token for each Commit that is under way.
+	committing chan struct{}
 
 	active   atomic.Int64
 	lastBusy atomic.Pointer[time.Time]
@@ -68,7 +74,9 @@ func (w *Worker) Run(ctx context.Context) {
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
-	slots := make(chan struct{}, w.Capacity)
+	w.committing = make(chan struct{}, maxCommitting)
+	slots, toIdle := make(chan struct{}, w.Capacity), make(chan backend.Assignment)
+	defer close(toIdle)
 	for ctx.Err() == nil {
 		slots <- struct{}{}
 		assignment, err := w.Engine.supervisor.Next(ctx)
@@ -78,10 +86,26 @@ func (w *Worker) Run(ctx context.Context) {
 			due.Sleep(ctx, time.Second)
 			continue
 		}
-		running.Go(func() {
-			defer func() { <-slots }()
-			w.serve(ctx, assignment)
-		})
+		select {
+		case toIdle <- assignment:
+		default:
+			running.Go(func() {
+				for next := assignment; next != nil; next = awaitMore(toIdle) {
+					w.serve(ctx, next)
+					<-slots
+				}
+			})
+		}
+	}
+}
+
+// awaitMore returns nil if no assignment comes in time.
+func awaitMore(assignments <-chan backend.Assignment) backend.Assignment {
+	select {
+	case next := <-assignments:
+		return next
+	case <-time.After(idleFor):
+		return nil
 	}
 }
 
@@ -91,15 +115,23 @@ func (w *Worker) serve(ctx context.Context, assignment backend.Assignment) {
 		return // a duplicate offer: the holder answers the supervisor
 	}
 	if err == nil {
+		lease.committing = w.committing
 		w.active.Add(1)
 		err = w.work(ctx, lease, assignment)
 		w.lastBusy.Store(new(time.Now()))
 		w.active.Add(-1)
 	}
+	w.answer(ctx, assignment, lease, err)
+}
+
+// answer ends the lease, if there is one and the Runner has not, and tells the supervisor how it went.
+func (w *Worker) answer(ctx context.Context, assignment backend.Assignment, lease *Lease, err error) {
 	farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
 	answer := assignment.Finish
 	switch {
+	case lease != nil && lease.outrun.Load():
+		return // a duplicate offer too
 	case err == nil, errors.Is(err, ErrFenced), errors.Is(err, errStaleOffer):
 	case lease == nil:
 		w.warn(ctx, "cannot claim work", err)
@@ -116,17 +148,12 @@ func (w *Worker) serve(ctx context.Context, assignment backend.Assignment) {
 }
 
 func (w *Worker) work(ctx context.Context, lease *Lease, assignment backend.Assignment) error {
-	hints, unsubscribe := w.Engine.hints.Subscribe(layout.Work(lease.work.ID).Partition, newsInterval)
-	defer unsubscribe()
-	if err := lease.load(ctx); err != nil {
-		return err
+	ctx, keeper := w.keep(ctx, lease, assignment)
+	err := lease.load(ctx)
+	if err == nil {
+		err = w.run(ctx, lease)
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	var keeper sync.WaitGroup
-	keeper.Go(func() { stop(w.keep(ctx, lease, assignment, hints)) })
-	err := w.run(ctx, lease)
-	stop(nil)
-	keeper.Wait()
+	keeper.stop()
 	if err != nil && errors.Is(context.Cause(ctx), ErrFenced) {
 		return ErrFenced
 	}
@@ -148,36 +175,6 @@ func (w *Worker) run(ctx context.Context, lease *Lease) (err error) {
 	default:
 		return runner.Run(ctx, lease)
 	}
-}
-
-// keep renews the lease and listens for news, until ctx ends or the lease is over.
-func (w *Worker) keep(ctx context.Context, lease *Lease, assignment backend.Assignment, hints <-chan struct{}) error {
-	renewals := time.NewTicker(w.LeaseDuration / 3)
-	defer renewals.Stop()
-	for {
-		var err error
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-hints:
-			err = w.promptly(ctx, lease.refresh)
-		case <-renewals.C:
-			err = w.promptly(ctx, lease.Renew)
-			// The record decides who holds the work, so a refused heartbeat changes nothing here.
-			w.warn(ctx, "cannot send a heartbeat", w.promptly(ctx, assignment.Heartbeat))
-		}
-		if errors.Is(err, ErrFenced) {
-			return err
-		}
-		w.warn(ctx, "cannot keep a lease", err)
-	}
-}
-
-// promptly bounds a call, so that one silent connection cannot hold up renewals until the lease lapses.
-func (w *Worker) promptly(ctx context.Context, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, w.LeaseDuration/3)
-	defer cancel()
-	return call(ctx)
 }
 
 func (w *Worker) warn(ctx context.Context, message string, err error) {

@@ -37,7 +37,7 @@ type Watcher interface {
 // Watch reports the state of each resource in a collection, and then again after each change, until ctx ends.
 // Changes in quick succession are merged. With a cursor it reports only what has changed since, and a little more.
 func (s *Store) Watch(ctx context.Context, collection Collection, cursor time.Time, watcher Watcher) error {
-	hints, stop := s.hints.Subscribe(layout.Resources(collection.Namespace, collection.Kind), lookInterval)
+	hints, stop := backend.Subscribe(s.hints, layout.Resources(collection.Namespace, collection.Kind), lookInterval)
 	defer stop()
 	w := watch{store: s, collection: collection, watcher: watcher, handled: map[change]bool{}, cursor: cursor}
 	if err := w.begin(ctx); err != nil {

@@ -96,7 +96,7 @@ func workOf(run api.Owner) engine.Work {
 
 func workflowWork(run api.Owner, retries int64) engine.Work {
 	work := workOf(run)
-	work.Type, work.Round, work.LooksAround = WorkflowType, retries, true
+	work.Type, work.Round, work.LooksAround, work.WritesFirst = WorkflowType, retries, true, true
 	return work
 }
 

@@ -73,6 +73,8 @@ func (s session) work(number int64) *engine.Work {
 		Type:    backend.TurnType,
 		Tenant:  s.Namespace,
 		Subject: document.Marshal(subject{Session: s, Number: number}),
+
+		WritesFirst: true,
 	}
 }
 

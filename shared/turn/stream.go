@@ -69,9 +69,9 @@ func (t *Stream) Position() string { return t.session.eventID(t.at) }
 // Run sends events until ctx ends, the session is deleted, or the only turn has ended.
 func (t *Stream) Run(ctx context.Context, send func(Event) error) error {
 	t.send = send
-	turnHints, stopTurns := t.service.hints.Subscribe(layout.Session(t.session.UID), pollInterval)
+	turnHints, stopTurns := backend.Subscribe(t.service.hints, layout.Session(t.session.UID), pollInterval)
 	defer stopTurns()
-	textHints, stopText := t.service.hints.Subscribe(layout.Live(t.session.UID), pollInterval)
+	textHints, stopText := backend.Subscribe(t.service.hints, layout.Live(t.session.UID), pollInterval)
 	defer stopText()
 	var current record
 	for turnIsStale, textIsStale := true, false; ; {

@@ -15,24 +15,19 @@ func NewHints() backend.Hints { return pollingHints{} }
 
 type pollingHints struct{}
 
-func (pollingHints) Subscribe(_ string, interval time.Duration) (<-chan struct{}, func()) {
-	hints, stopped := make(chan struct{}, 1), make(chan struct{})
+func (pollingHints) Notify(_ string, interval time.Duration, hint func()) func() {
+	stopped := make(chan struct{})
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
-		ticks := time.Tick(max(interval, minHintInterval))
-		for {
+		for ticks := time.Tick(max(interval, minHintInterval)); ; hint() {
 			select {
 			case <-ticks:
 			case <-stopped:
 				return
 			}
-			select {
-			case hints <- struct{}{}:
-			default:
-			}
 		}
 	})
-	return hints, sync.OnceFunc(func() {
+	return sync.OnceFunc(func() {
 		close(stopped)
 		ticking.Wait()
 	})

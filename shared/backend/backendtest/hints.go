@@ -19,7 +19,7 @@ func TestHints(t *testing.T, open func(*testing.T) backend.Backend) {
 }
 
 func subscribe(t *testing.T, b backend.Backend) (<-chan struct{}, func()) {
-	hints, stop := b.Hints.Subscribe("p", hintInterval)
+	hints, stop := backend.Subscribe(b.Hints, "p", hintInterval)
 	t.Cleanup(stop)
 	return hints, stop
 }

@@ -1,6 +1,7 @@
 package inprocess
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -10,27 +11,26 @@ import (
 // hints sees every commit, so it has no use for the interval.
 type hints struct {
 	mu          sync.Mutex
-	byPartition map[string]map[signal]struct{}
+	byPartition map[string][]*subscriber
 }
 
-func newHints() *hints { return &hints{byPartition: map[string]map[signal]struct{}{}} }
+type subscriber struct{ hint func() }
 
-func (h *hints) Subscribe(partition string, _ time.Duration) (<-chan struct{}, func()) {
+func newHints() *hints { return &hints{byPartition: map[string][]*subscriber{}} }
+
+func (h *hints) Notify(partition string, _ time.Duration, hint func()) func() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.byPartition[partition] == nil {
-		h.byPartition[partition] = map[signal]struct{}{}
-	}
-	subscriber := newSignal()
-	h.byPartition[partition][subscriber] = struct{}{}
-	return subscriber, func() { h.unsubscribe(partition, subscriber) }
+	added := &subscriber{hint}
+	h.byPartition[partition] = append(h.byPartition[partition], added)
+	return func() { h.unsubscribe(partition, added) }
 }
 
-func (h *hints) unsubscribe(partition string, subscriber signal) {
+func (h *hints) unsubscribe(partition string, leaving *subscriber) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.byPartition[partition], subscriber)
-	if len(h.byPartition[partition]) == 0 {
+	staying := slices.DeleteFunc(h.byPartition[partition], func(each *subscriber) bool { return each == leaving })
+	if h.byPartition[partition] = staying; len(staying) == 0 {
 		delete(h.byPartition, partition)
 	}
 }
@@ -39,8 +39,8 @@ func (h *hints) publish(changes []backend.Change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, change := range changes {
-		for subscriber := range h.byPartition[change.Key.Partition] {
-			subscriber.raise()
+		for _, each := range h.byPartition[change.Key.Partition] {
+			each.hint()
 		}
 	}
 }
