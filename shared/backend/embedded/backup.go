@@ -69,8 +69,22 @@ func takeSnapshot(dir, snapshot string, extra []string) error {
 	if err := errors.Join(err, reader.close()); err != nil {
 		return fmt.Errorf("copy the database: %w", err)
 	}
-	// This leaves one file, without what has been deleted.
-	return withConnection(copied, func(c *connection) error { return c.db.Exec("PRAGMA journal_mode = DELETE; VACUUM") })
+	return withConnection(copied, compact)
+}
+
+// compact leaves one file, without what has been deleted, and in the schema that it had.
+func compact(c *connection) error {
+	// Any error here is met again below, except that a schema is too new, which a backup does not mind.
+	if version, _ := readableVersion(c); version == len(schemas) {
+		logged := newMemory()
+		if err := c.replay(logged); err != nil {
+			return err
+		}
+		if err := c.fold(logged.all()); err != nil {
+			return err
+		}
+	}
+	return c.db.Exec("PRAGMA journal_mode = DELETE; VACUUM")
 }
 
 // freeze begins a read of the database, and links every blob that the state so read refers to.

@@ -17,7 +17,7 @@ const (
 
 	upsertItem = `
 		INSERT INTO items (pk, sk, version, guard, due_pk, due_sk, changed_pk, changed_sk, expires_at, data)
-		VALUES (?1, ?2, ?3, ?4, nullif(?5, ''), nullif(?6, ''), nullif(?7, ''), nullif(?8, ''), ?9, ?10)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
 		ON CONFLICT (pk, sk) DO UPDATE SET version = ?3, guard = ?4, expires_at = ?9, data = ?10,
 			due_pk = excluded.due_pk, due_sk = excluded.due_sk,
 			changed_pk = excluded.changed_pk, changed_sk = excluded.changed_sk`
@@ -64,21 +64,25 @@ func (c *connection) stamps(key backend.Key, now time.Time) (item backend.Item, 
 	return item, err
 }
 
-// put returns the item as a read would.
-func (c *connection) put(item backend.Item) (backend.Item, error) {
+// store writes the row of an item, or deletes it if the item stands for none.
+func (c *connection) store(item *backend.Item) error {
+	if !item.Exists() {
+		return c.exec(deleteItem, item.Key.Partition, item.Key.Sort)
+	}
 	var expiresAt any
 	if !item.ExpiresAt.IsZero() {
-		item.ExpiresAt = time.Unix(item.ExpiresAt.Unix(), 0).UTC()
 		expiresAt = item.ExpiresAt.Unix()
 	}
-	return item, c.exec(upsertItem, item.Key.Partition, item.Key.Sort, item.Version, item.Guard,
-		item.Due.Partition, item.Due.Sort, item.Changed.Partition, item.Changed.Sort, expiresAt, item.Data)
+	return c.exec(upsertItem, item.Key.Partition, item.Key.Sort, item.Version, item.Guard,
+		orNull(item.Due.Partition), orNull(item.Due.Sort), orNull(item.Changed.Partition), orNull(item.Changed.Sort),
+		expiresAt, item.Data)
 }
 
-// remove reports whether there was an item.
-func (c *connection) remove(key backend.Key) (bool, error) {
-	err := c.exec(deleteItem, key.Partition, key.Sort)
-	return c.db.Changes() > 0, err
+func orNull(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
 }
 
 func (c *connection) removeExpired(now time.Time, limit int64) (removed []backend.Change, err error) {

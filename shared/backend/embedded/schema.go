@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 )
 
-const schemaVersion = 1
+// schemas are the steps from an empty database to the present schema, whose version is their count.
+var schemas = []string{itemsSchema, redoSchema}
 
 // The table keeps its rowid because items are too large for the inner pages of
 // a clustered key. Text compares by bytes, as it does in DynamoDB.
-const schema = `
+const itemsSchema = `
 CREATE TABLE items (
 	pk         TEXT NOT NULL,
 	sk         TEXT NOT NULL,
@@ -29,6 +31,8 @@ CREATE INDEX due ON items (due_pk, due_sk, pk, sk) WHERE due_pk IS NOT NULL;
 CREATE INDEX changed ON items (changed_pk, changed_sk, pk, sk) WHERE changed_pk IS NOT NULL;
 CREATE INDEX expiry ON items (expires_at) WHERE expires_at IS NOT NULL;
 `
+
+const redoSchema = `CREATE TABLE redo (number INTEGER PRIMARY KEY, items BLOB NOT NULL) STRICT;`
 
 // With synchronous = FULL the log is synced before a commit returns or a reader can see it.
 const writerSettings = `
@@ -63,8 +67,8 @@ func readableVersion(conn *connection) (version int, err error) {
 		version = r.ColumnInt(0)
 		return false
 	})
-	if err == nil && version > schemaVersion {
-		err = fmt.Errorf("it has format %d, and this Perch reads formats up to %d: upgrade Perch", version, schemaVersion)
+	if err == nil && (version < 0 || version > len(schemas)) {
+		err = fmt.Errorf("it has format %d, and this Perch reads formats up to %d: upgrade Perch", version, len(schemas))
 	}
 	return version, err
 }
@@ -74,11 +78,11 @@ func migrate(conn *connection) error {
 	if err != nil {
 		return err
 	}
-	if err := conn.db.Exec(writerSettings); err != nil || version == schemaVersion {
+	if err := conn.db.Exec(writerSettings); err != nil || version == len(schemas) {
 		return err
 	}
 	return conn.transact(func() error {
-		return conn.db.Exec(fmt.Sprintf("%s PRAGMA user_version = %d;", schema, schemaVersion))
+		return conn.db.Exec(fmt.Sprintf("%s PRAGMA user_version = %d;", strings.Join(schemas[version:], ""), len(schemas)))
 	})
 }
 

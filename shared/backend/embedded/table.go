@@ -1,11 +1,11 @@
 package embedded
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,15 +16,23 @@ import (
 // readerCount is small because reads take microseconds and each connection has a cache of its own.
 const readerCount = 4
 
-// table reads on a pool of connections, and hands all writes to one goroutine.
+// table hands reads to a few goroutines and all writes to one, each with a connection of its own.
+// SQLite needs a deep stack, which thousands of callers would otherwise each grow and keep.
 type table struct {
-	readers chan *connection
-	cache   *cache
-	// writes has no buffer: a write is either still its caller's to abandon, or sure to be answered.
-	writes  chan *pendingWrite
-	closed  chan struct{}
-	writer  *writer
-	writing sync.WaitGroup
+	memory *memory
+	// Neither has a buffer: a call is either still its caller's to abandon, or sure to be answered.
+	reads  chan *pendingRead
+	writes chan *pendingWrite
+	closed chan struct{}
+
+	// connections end with the writer's.
+	connections []*connection
+	serving     sync.WaitGroup
+}
+
+type pendingRead struct {
+	work     func(*connection) error
+	answered chan error
 }
 
 // openTable calls committed with the changes of each commit, before it acknowledges them.
@@ -33,48 +41,56 @@ func openTable(path string, committed func([]backend.Change)) (*table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", databaseFile, err)
 	}
-	recent := newCache()
 	t := &table{
-		cache:   recent,
-		readers: make(chan *connection, readerCount),
-		writes:  make(chan *pendingWrite),
-		closed:  make(chan struct{}),
-		writer:  &writer{conn: conn, cache: recent, committed: committed},
+		reads: make(chan *pendingRead), writes: make(chan *pendingWrite), closed: make(chan struct{}),
+		memory: newMemory(), connections: []*connection{conn},
 	}
-	for opened := range readerCount {
+	if err := conn.replay(t.memory); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", databaseFile, err), t.close())
+	}
+	for range readerCount {
 		reader, err := connect(path)
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("%s: %w", databaseFile, err), t.disconnect(opened))
+			return nil, errors.Join(fmt.Errorf("%s: %w", databaseFile, err), t.close())
 		}
-		t.readers <- reader
+		t.connections = slices.Insert(t.connections, 0, reader)
+		t.serving.Go(func() { t.serveReads(reader) })
 	}
-	t.writing.Go(func() { t.writer.run(t.writes, t.closed) })
+	writing := &writer{conn: conn, memory: t.memory, committed: committed}
+	_ = writing.fold() // a full disk must not keep the data from being read
+	t.serving.Go(func() { writing.run(t.writes, t.closed) })
 	return t, nil
 }
 
-func (t *table) close() error {
+// close closes the writer's connection last, which moves the write-ahead log into the database file.
+func (t *table) close() (err error) {
 	close(t.closed)
-	t.writing.Wait()
-	return t.disconnect(readerCount)
+	t.serving.Wait()
+	for _, conn := range t.connections {
+		err = errors.Join(err, conn.close())
+	}
+	return err
 }
 
-// disconnect closes the writer last, which folds the log into the database file.
-func (t *table) disconnect(readers int) error {
-	var errs []error
-	for range readers {
-		errs = append(errs, (<-t.readers).close())
+func (t *table) serveReads(conn *connection) {
+	for {
+		select {
+		case read := <-t.reads:
+			read.answered <- read.work(conn)
+		case <-t.closed:
+			return
+		}
 	}
-	return errors.Join(append(errs, t.writer.conn.close())...)
 }
 
 func (t *table) read(ctx context.Context, work func(*connection) error) error {
 	if err := inprocess.Usable(ctx, t.closed); err != nil {
 		return err
 	}
+	read := &pendingRead{work: work, answered: make(chan error, 1)}
 	select {
-	case conn := <-t.readers:
-		defer func() { t.readers <- conn }()
-		if err := work(conn); err != nil {
+	case t.reads <- read:
+		if err := <-read.answered; err != nil {
 			return unavailable(err)
 		}
 		return nil
@@ -89,19 +105,22 @@ func (t *table) Get(ctx context.Context, key backend.Key) (backend.Item, error) 
 	if err := cmp.Or(key.Validate(), inprocess.Usable(ctx, t.closed)); err != nil {
 		return backend.Item{}, err
 	}
-	item, found, since := t.cache.find(key)
-	if found {
-		item.Data = bytes.Clone(item.Data)
-		return item, nil
+	item, since := t.memory.find(key)
+	if item == nil {
+		item = new(backend.Item)
+		if err := t.read(ctx, func(conn *connection) (err error) {
+			*item, err = conn.get(key, time.Now())
+			return err
+		}); err != nil {
+			return backend.Item{}, err
+		}
+		item.Key = key
+		t.memory.offer(item, since)
 	}
-	if err := t.read(ctx, func(conn *connection) (err error) {
-		item, err = conn.get(key, time.Now())
-		return err
-	}); err != nil {
-		return backend.Item{}, err
+	if !isLive(item, time.Now()) {
+		return backend.Item{}, nil
 	}
-	t.cache.offer(key, item, since)
-	return item, nil
+	return copyOf(item), nil
 }
 
 func (t *table) GetMany(ctx context.Context, keys []backend.Key) (items []backend.Item, err error) {

@@ -84,7 +84,7 @@ func TestWaitingWritesShareACommitAndFailAlone(t *testing.T) {
 func TestFullDiskFailsTheWholeBatchAndNoMore(t *testing.T) {
 	var published []backend.Change
 	w := &writer{
-		conn: newTestConnection(t), cache: newCache(), committed: func(changes []backend.Change) { published = changes },
+		conn: newTestConnection(t), memory: newMemory(), committed: func(changes []backend.Change) { published = changes },
 	}
 	commit := func(ops ...backend.Op) (batch []*pendingWrite) {
 		for _, op := range ops {

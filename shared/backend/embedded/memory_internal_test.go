@@ -10,22 +10,24 @@ import (
 	"github.com/perchplane/perch/shared/backend"
 )
 
-func TestTheCacheTakesNoReadThatAWriteMayHaveOvertaken(t *testing.T) {
+func TestMemoryTakesNoReadThatAWriteHasOvertaken(t *testing.T) {
 	key := backend.Key{Partition: "p", Sort: "s"}
-	for name, overtake := range map[string]func(*cache){
-		"under way": func(c *cache) { c.withdraw(key) },
-		"failed":    func(c *cache) { c.withdraw(key); c.settle(nil) },
-		"too large to keep": func(c *cache) {
-			c.withdraw(key)
-			c.settle([]backend.Change{{Key: key, Item: backend.Item{Version: "new", Data: make([]byte, maxCachedBytes+1)}}})
-		},
-	} {
-		recent := newCache()
-		_, _, since := recent.find(key)
-		overtake(recent)
-		recent.offer(key, backend.Item{Version: "old"}, since)
-		if item, found, _ := recent.find(key); found {
-			t.Errorf("after a write that is %s it has the version %q", name, item.Version)
+	// It is too large to be kept once it has been folded.
+	written := &backend.Item{Key: key, Version: "new", Data: make([]byte, maxCachedBytes+1)}
+	for _, fold := range []bool{false, true} {
+		known := newMemory()
+		_, since := known.find(key)
+		if known.add([]*backend.Item{written}); fold {
+			known.folded()
+		}
+		known.offer(&backend.Item{Key: key, Version: "old"}, since)
+		known.offerEmpty(key.Partition, since)
+		known.folded()
+		if item, _ := known.find(key); item != nil {
+			t.Errorf("with a fold in between (%v) it has the version %q", fold, item.Version)
+		}
+		if _, noRows, _ := known.between(key.Partition, "", backend.BeyondText); noRows {
+			t.Errorf("with a fold in between (%v) it takes the partition for empty", fold)
 		}
 	}
 }
