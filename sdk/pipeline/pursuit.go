@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/perchplane/perch/internal/wire"
@@ -25,12 +26,13 @@ type pursuit struct {
 	user, driver *client.Client
 }
 
-func termsOfThisProcess(lease, abandonAfter time.Duration) wire.Terms {
+var thisProcess = sync.OnceValue(func() string {
 	host, _ := os.Hostname() // only to be shown
-	return wire.Terms{
-		Driver: fmt.Sprintf("process %d on %s", os.Getpid(), host),
-		Lease:  api.Duration(lease), AbandonAfter: api.Duration(abandonAfter),
-	}
+	return fmt.Sprintf("process %d on %s", os.Getpid(), host)
+})
+
+func termsOfThisProcess(lease, abandonAfter time.Duration) wire.Terms {
+	return wire.Terms{Driver: thisProcess(), Lease: api.Duration(lease), AbandonAfter: api.Duration(abandonAfter)}
 }
 
 // driveOrFollow returns the run once it has ended. It calls found each time that it finds the run unfinished.

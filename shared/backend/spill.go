@@ -114,6 +114,9 @@ func (t spillingTable) read(ctx context.Context, version string) ([]byte, error)
 }
 
 func (t spillingTable) Write(ctx context.Context, ops ...Op) error {
+	if !slices.ContainsFunc(ops, func(op Op) bool { return len(op.Item.Data) > MaxInlineBytes || op.Condition.spilled }) {
+		return t.Table.Write(ctx, ops...)
+	}
 	ops = slices.Clone(ops)
 	for i, op := range ops {
 		if len(op.Item.Data) <= MaxInlineBytes {

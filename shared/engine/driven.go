@@ -110,6 +110,18 @@ func (e *Engine) drivenLease(stored record) *Lease {
 // Epoch tells this lease from every other on the same work.
 func (l *Lease) Epoch() int64 { return l.epoch }
 
+// TryWrite makes one try at a write under a lease on driven work that has just been renewed, and so leaves the record
+// as it is. If it reports false, the write may or may not have happened: go on with Write.
+func (l *Lease) TryWrite(ctx context.Context, ops []backend.Op) bool {
+	l.writing <- struct{}{}
+	defer func() { <-l.writing }()
+	if sinceRenewal := l.duration - time.Until(l.stored.DueAt); sinceRenewal > l.stored.Driven.Lease/10 {
+		return false
+	}
+	fence := backend.Check(l.stored.item.Key, backend.Unchanged(l.stored.item))
+	return l.engine.table.Write(ctx, append(ops, fence)...) == nil
+}
+
 // Release applies an update and leaves driven work for another process to take.
 func (l *Lease) Release(ctx context.Context, update Update) error {
 	stored, err := l.write(ctx, func(stored *record) ([]backend.Op, error) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/perchplane/perch/sdk/api"
+	"github.com/perchplane/perch/shared/document"
 	"github.com/perchplane/perch/shared/label"
 	"github.com/perchplane/perch/shared/problem"
 	"github.com/perchplane/perch/shared/schema"
@@ -81,7 +82,7 @@ func checkStep(step api.WorkflowStep) error {
 
 // isOrGives reports whether a field is of a type, or is one expression.
 func isOrGives[T any](field []byte) bool {
-	_, fits := graph.Parse(field).(T)
+	_, fits := document.ParseValid(field).(T)
 	return fits || graph.IsExpression(field)
 }
 

@@ -29,13 +29,19 @@ func (s *Store) FindSelf(ctx context.Context, self api.Owner) (Record, error) {
 	return record, nil
 }
 
-// IsLive tells, without decoding it, whether a resource is the same one and is not being deleted.
-func (s *Store) IsLive(ctx context.Context, self api.Owner) (bool, error) {
-	item, err := s.table.Get(ctx, layout.Resource(self.Ref))
+// Peek tells, without decoding it, whether a resource exists, and its uid unless it is being deleted.
+func (s *Store) Peek(ctx context.Context, ref api.Ref) (liveUID string, exists bool, err error) {
+	item, err := s.table.Get(ctx, layout.Resource(ref))
 	if err != nil {
-		return false, fmt.Errorf("read %s: %w", self.Ref, err)
+		return "", false, fmt.Errorf("read %s: %w", ref, err)
 	}
-	return item.Exists() && item.Guard == self.UID, nil
+	return item.Guard, item.Exists(), nil
+}
+
+// IsLive tells whether a resource is the same one and is not being deleted.
+func (s *Store) IsLive(ctx context.Context, self api.Owner) (bool, error) {
+	uid, exists, err := s.Peek(ctx, self.Ref)
+	return exists && uid == self.UID, err
 }
 
 // Owners returns the chain of owners above a resource, nearest first. It ends in a zero Record if one has gone.

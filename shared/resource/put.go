@@ -26,6 +26,8 @@ type PutOptions struct {
 	DryRun bool
 	// CreateOnly makes an existing resource a conflict, and UpdateOnly a missing one an error.
 	CreateOnly, UpdateOnly bool
+	// LikelyNew has it tried as a creation before anything is read, which costs a refused write if it is wrong.
+	LikelyNew bool
 	// Owner is the resource on whose behalf the write is made. It owns what
 	// is created, and a resource that it does not own is a conflict.
 	Owner *api.Owner
@@ -57,38 +59,54 @@ func (s *Store) Put(ctx context.Context, object api.Object, options PutOptions) 
 	if options.Owner != nil && !kind.Named(options.Owner.Kind).Owns {
 		return Record{}, "", fmt.Errorf("%s is not of a kind that owns resources", options.Owner.Ref)
 	}
-	version := NewID(versionLength)
-	var planned edit
-	var tried receipts
-	err := backend.Retry(ctx, func() error {
-		current, err := s.Find(ctx, object.Ref())
-		if err != nil {
-			return err
+	p := putting{Store: s, object: object, options: options, version: NewID(versionLength)}
+	// Whatever keeps this from working, the usual way meets it too, or sees that the write got through.
+	guessed := options.LikelyNew && !options.DryRun && p.over(ctx, Record{}) == nil
+	if !guessed {
+		if err := backend.Retry(ctx, func() error { return p.try(ctx) }); err != nil {
+			return Record{}, "", err
 		}
-		if len(planned.ops) > 0 {
-			if done, err := s.wasWritten(ctx, object.Ref(), current, version, tried); err != nil || done {
-				return err
-			}
-		}
-		if current.Exists() {
-			planned, err = s.planUpdate(ctx, current, object, version, options)
-		} else {
-			planned, err = s.planCreate(ctx, object, version, options)
-		}
-		if err != nil || options.DryRun || planned.outcome == api.Unchanged {
-			return err
-		}
-		action := api.AuditUpdate
-		if planned.outcome == api.Created {
-			action = api.AuditCreate
-		}
-		entries := tried.keep(audited(ctx, options.Actor, action, planned.result))
-		return s.table.Write(ctx, append(entries, planned.ops...)...)
-	})
-	if err != nil {
-		return Record{}, "", err
 	}
-	return planned.result, planned.outcome, nil
+	return p.planned.result, p.planned.outcome, nil
+}
+
+// putting is the state of one Put across its tries.
+type putting struct {
+	*Store
+	object  api.Object
+	options PutOptions
+	version string
+	planned edit
+	tried   receipts
+}
+
+func (p *putting) try(ctx context.Context) error {
+	current, err := p.Find(ctx, p.object.Ref())
+	if err != nil {
+		return err
+	}
+	if len(p.planned.ops) > 0 {
+		if done, err := p.wasWritten(ctx, p.object.Ref(), current, p.version, p.tried); err != nil || done {
+			return err
+		}
+	}
+	return p.over(ctx, current)
+}
+
+// over writes on condition that the resource is as current has it.
+func (p *putting) over(ctx context.Context, current Record) (err error) {
+	action := api.AuditUpdate
+	if current.Exists() {
+		p.planned, err = p.planUpdate(ctx, current, p.object, p.version, p.options)
+	} else {
+		p.planned, err = p.planCreate(ctx, p.object, p.version, p.options)
+		action = api.AuditCreate
+	}
+	if err != nil || p.options.DryRun || p.planned.outcome == api.Unchanged {
+		return err
+	}
+	entries := p.tried.keep(audited(ctx, p.options.Actor, action, p.planned.result))
+	return p.table.Write(ctx, append(entries, p.planned.ops...)...)
 }
 
 func audited(ctx context.Context, actor string, action api.AuditAction, changed Record) []backend.Op {
@@ -208,15 +226,16 @@ func (s *Store) requireHolders(ctx context.Context, ref api.Ref, owner *api.Owne
 	}
 	var checks []backend.Op
 	for _, holder := range holders {
-		record, err := s.Get(ctx, holder.Ref)
-		if err != nil {
+		uid, exists, err := s.Peek(ctx, holder.Ref)
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		uid := record.Object.Metadata.UID
-		if !record.Live() || holder.UID != "" && holder.UID != uid {
+		case !exists:
+			return nil, problem.NotFound(holder.Ref)
+		case uid == "" || holder.UID != "" && holder.UID != uid:
 			return nil, problem.Conflict("%s cannot be created, because %s is being deleted", ref, holder.Ref)
 		}
-		checks = append(checks, ahead(ref, record.Self()))
+		checks = append(checks, ahead(ref, api.Owner{Ref: holder.Ref, UID: uid}))
 	}
 	return checks, nil
 }

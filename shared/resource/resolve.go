@@ -34,14 +34,10 @@ func Unmetf(reason, format string, args ...any) error {
 // shareable kind and be shared. A resource that is being deleted counts as gone.
 func Resolve(ctx context.Context, lookup Lookup, ref api.Ref) (Record, error) {
 	candidates := []api.Ref{ref}
-	missing := fmt.Sprintf("%s %q does not exist in namespace %s", ref.Kind, ref.Name, ref.Namespace)
 	if kind.Named(ref.Kind).Shareable {
 		for _, ancestor := range namespace.Lineage(namespace.Parent(ref.Namespace)) {
 			candidates = append(candidates, api.Ref{Kind: ref.Kind, Namespace: ancestor, Name: ref.Name})
 		}
-	}
-	if len(candidates) > 1 {
-		missing += " or its ancestors"
 	}
 	records, err := lookup(ctx, candidates...)
 	if err != nil {
@@ -56,6 +52,10 @@ func Resolve(ctx context.Context, lookup Lookup, ref api.Ref) (Record, error) {
 				record.Object.Ref(), ref.Namespace)
 		}
 		return record, nil
+	}
+	missing := fmt.Sprintf("%s %q does not exist in namespace %s", ref.Kind, ref.Name, ref.Namespace)
+	if len(candidates) > 1 {
+		missing += " or its ancestors"
 	}
 	return Record{}, Unmetf(ref.Kind+"NotFound", "%s", missing)
 }

@@ -69,9 +69,25 @@ func (c claim) make(ctx context.Context, write func(context.Context, engine.Upda
 	if err != nil {
 		return wire.Claimed{}, err
 	}
-	if err := write(ctx, func() ([]backend.Op, error) { return c.planCreate(ctx, object) }); err != nil {
+	var created resource.Record
+	if err := write(ctx, func() (ops []backend.Op, err error) {
+		created, ops, err = c.planCreate(ctx, object)
+		return ops, err
+	}); err != nil {
 		return wire.Claimed{}, err
 	}
+	if !created.Exists() {
+		return c.takeOver(ctx, object)
+	}
+	run, err := decode(created, nil)
+	if err != nil {
+		return wire.Claimed{}, err
+	}
+	return c.grant(ctx, run, engine.FirstEpoch)
+}
+
+// takeOver is for a run that exists, which an earlier try of this very claim may have made.
+func (c claim) takeOver(ctx context.Context, object api.Object) (wire.Claimed, error) {
 	run, err := c.get(ctx, c.ref)
 	if err == nil {
 		err = c.checkSame(run, object)
@@ -90,6 +106,10 @@ func (c claim) make(ctx context.Context, write func(context.Context, engine.Upda
 	if err != nil {
 		return wire.Claimed{}, err
 	}
+	return c.grant(ctx, run, epoch)
+}
+
+func (c claim) grant(ctx context.Context, run stored, epoch int64) (wire.Claimed, error) {
 	runToken, err := c.signer.Issue(ctx, token.Claims{Purpose: token.Run, Subject: run.Self(), Epoch: epoch})
 	return wire.Claimed{Run: run.Run, Token: runToken, Resumed: epoch > engine.FirstEpoch}, err
 }
@@ -118,20 +138,21 @@ func (c claim) driver() string {
 }
 
 // planCreate makes the run with its lease already taken, and its pipeline's Stand if that is missing.
-func (c claim) planCreate(ctx context.Context, object api.Object) ([]backend.Op, error) {
-	if existing, err := c.resources.Find(ctx, c.ref); err != nil || existing.Exists() {
-		return nil, err
+// It returns the zero Record if the run exists.
+func (c claim) planCreate(ctx context.Context, object api.Object) (resource.Record, []backend.Op, error) {
+	if _, exists, err := c.resources.Peek(ctx, c.ref); err != nil || exists {
+		return resource.Record{}, nil, err
 	}
 	options := c.options
 	options.Status = conclusive(api.RunStatus{Phase: api.Running, Driver: c.driver(), StartedAt: now()})
 	created, ops, err := c.resources.PlanCreate(ctx, object, options)
 	if err != nil {
-		return nil, err
+		return resource.Record{}, nil, err
 	}
-	_, stand, err := c.planStand(ctx, c.ref.Namespace, c.request.Pipeline)
+	stand, err := c.ensureStand(ctx, c.ref.Namespace, c.request.Pipeline)
 	log := newLog(created.Self(), true)
 	ops = append(ops, engine.AcceptDriven(workOf(created.Self()), c.request.Claimant, c.bid().Terms))
-	return backend.Merge(ops, stand, log.saving(runEvent(api.Running, "started by "+c.driver()))), err
+	return created, backend.Merge(ops, stand, log.saving(runEvent(api.Running, "started by "+c.driver()))), err
 }
 
 func (c claim) checkSame(run stored, wanted api.Object) error {
@@ -167,7 +188,7 @@ func (s *Service) planTakeOver(ctx context.Context, self api.Owner, driver strin
 		happened, run.Status.StartedAt = "started by ", now()
 	}
 	run.Status.Phase, run.Status.Message, run.Status.Driver = api.Running, "", driver
-	_, stand, err := s.planStand(ctx, self.Namespace, run.Spec.Pipeline)
+	stand, err := s.ensureStand(ctx, self.Namespace, run.Spec.Pipeline)
 	return backend.Merge(append(log.saving(runEvent(api.Running, happened+driver)), run.saving()), stand), err
 }
 

@@ -33,11 +33,20 @@ type outcome struct {
 
 // conclude ends a run, and in the same transaction has its controller delete what it owns.
 func (s *Service) conclude(ctx context.Context, self api.Owner, ended outcome) engine.Conclude {
-	return func() (engine.Ending, error) {
-		run, err := s.findSelf(ctx, self)
-		if err != nil {
-			return engine.Ending{}, err
+	return s.concludeKnown(ctx, self, ended, new(stored))
+}
+
+// concludeKnown is conclude for a caller that keeps a copy of the run, which saves a read if it is up to date.
+// The copy is left as the run is to be written.
+func (s *Service) concludeKnown(ctx context.Context, self api.Owner, ended outcome, run *stored) engine.Conclude {
+	trusted := run.Exists()
+	return func() (_ engine.Ending, err error) {
+		if !trusted {
+			if *run, err = s.findSelf(ctx, self); err != nil {
+				return engine.Ending{}, err
+			}
 		}
+		trusted = false
 		log, err := s.readLog(ctx, self.UID)
 		if err != nil || !run.Exists() || log.Closed {
 			return engine.Ending{}, err
@@ -47,6 +56,7 @@ func (s *Service) conclude(ctx context.Context, self api.Owner, ended outcome) e
 		status.Cause = problem.Clip(string(ended.cause), maxCauseBytes)
 		status.StartedAt = cmp.Or(status.StartedAt, ended.started)
 		status.Message, status.CleanedUp, log.Closed = "", !log.Owning, true
+		*status = conclusive(*status)
 		ops := append(log.saving(append(ended.events, runEvent(ended.phase, status.Error))...), run.saving())
 		if log.Owning {
 			ops = append(ops, resource.Wake(self.Ref))
@@ -72,10 +82,8 @@ func (d *Driver) Finish(ctx context.Context, request wire.FinishRequest) (api.Ru
 	ended := outcome{
 		phase: request.Phase, result: request.Result, failure: request.Error, cause: request.Code, events: request.Events,
 	}
-	if err := d.lease.Commit(ctx, d.conclude(ctx, d.self, ended)); err != nil {
-		return api.Run{}, err
-	}
-	run, err := d.findSelf(ctx, d.self)
+	var run stored
+	err := d.lease.Commit(ctx, d.concludeKnown(ctx, d.self, ended, &run))
 	return run.Run, err
 }
 

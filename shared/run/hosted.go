@@ -23,6 +23,8 @@ type Hosted struct {
 	driver *Driver
 	// Taken is when it was.
 	Taken time.Time
+	// unwritten is the run as it was at the claim, until this has written to it.
+	unwritten stored
 }
 
 // Host returns the run that a lease is on.
@@ -35,7 +37,7 @@ func (s *Service) Host(ctx context.Context, lease *engine.Lease) (*Hosted, error
 	if err == nil && !run.Live() {
 		err = engine.ErrFenced
 	}
-	return &Hosted{Run: run.Run, Taken: now(), driver: &Driver{Service: s, self: self, lease: lease}}, err
+	return &Hosted{Run: run.Run, Taken: now(), unwritten: run, driver: &Driver{Service: s, self: self, lease: lease}}, err
 }
 
 // Self is the run as an owner.
@@ -73,7 +75,7 @@ func (h *Hosted) reporting(ctx context.Context, phase api.Phase, message string,
 		}
 		if status := &run.Status; status.Phase != phase || status.Message != message {
 			status.Phase, status.Message, status.StartedAt = phase, message, cmp.Or(status.StartedAt, h.Taken)
-			ops = append(ops, run.saving())
+			ops, h.unwritten = append(ops, run.saving()), stored{}
 		}
 		return ops, nil
 	}
@@ -85,7 +87,7 @@ func (h *Hosted) End(ctx context.Context, result json.RawMessage, failure string
 	if failure != "" {
 		ended.phase, ended.result, ended.failure = api.Failed, nil, failure
 	}
-	conclude := h.driver.conclude(ctx, h.Self(), ended)
+	conclude := h.driver.concludeKnown(ctx, h.Self(), ended, &h.unwritten)
 	return h.driver.lease.Commit(ctx, func() (engine.Ending, error) {
 		ending, err := conclude()
 		if len(ending.Ops) > 0 {

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/perchplane/perch/internal/wire"
 	"github.com/perchplane/perch/sdk/api"
@@ -66,22 +67,37 @@ func (d *Driver) Progress(ctx context.Context, request wire.ProgressRequest) (ap
 	if err := checkProgress(request); err != nil {
 		return api.None{}, err
 	}
+	// Nearly always the entries are new, which the write tests anyway.
+	ops, err := d.planProgress(ctx, request, request.Entries)
+	if err == nil && len(ops) > 0 && d.lease.TryWrite(ctx, ops) {
+		return api.None{}, nil
+	}
 	return api.None{}, d.write(ctx, func() ([]backend.Op, error) {
-		log, err := d.readLog(ctx, d.self.UID)
-		if err != nil || log.Epoch == d.lease.Epoch() && log.Sequence >= request.Sequence {
-			return nil, err
-		}
-		ops, err := d.planEntries(ctx, request.Entries)
-		if err == nil {
-			err = log.count(len(ops))
-		}
+		unrecorded, err := d.unrecorded(ctx, request.Entries)
 		if err != nil {
 			return nil, err
 		}
-		activity, err := d.planActivity(ctx, request.Activity)
-		log.Epoch, log.Sequence = d.lease.Epoch(), request.Sequence
-		return backend.Merge(ops, activity, log.saving(request.Events...)), err
+		return d.planProgress(ctx, request, unrecorded)
 	})
+}
+
+func (d *Driver) planProgress(
+	ctx context.Context, request wire.ProgressRequest, entries []wire.Entry,
+) (ops []backend.Op, err error) {
+	log, err := d.readLog(ctx, d.self.UID)
+	if err != nil || log.Epoch == d.lease.Epoch() && log.Sequence >= request.Sequence {
+		return nil, err
+	}
+	if err := log.count(len(entries)); err != nil {
+		return nil, err
+	}
+	for _, written := range entries {
+		written.Failure = tidyFailure(written.Failure)
+		ops = append(ops, d.recording(entry{Entry: written}))
+	}
+	activity, err := d.planActivity(ctx, request.Activity)
+	log.Epoch, log.Sequence = d.lease.Epoch(), request.Sequence
+	return slices.Concat(ops, activity, log.saving(request.Events...)), err
 }
 
 func checkProgress(request wire.ProgressRequest) error {
@@ -113,7 +129,8 @@ func checkEntry(written wire.Entry) error {
 	return checkName("name", written.Name)
 }
 
-func (d *Driver) planEntries(ctx context.Context, entries []wire.Entry) ([]backend.Op, error) {
+// unrecorded returns the first entry of each name that the journal lacks.
+func (d *Driver) unrecorded(ctx context.Context, entries []wire.Entry) (missing []wire.Entry, _ error) {
 	keys := make([]backend.Key, len(entries))
 	for i, written := range entries {
 		keys[i] = d.entryKey(written.Name)
@@ -122,16 +139,13 @@ func (d *Driver) planEntries(ctx context.Context, entries []wire.Entry) ([]backe
 	if err != nil {
 		return nil, fmt.Errorf("read the journal of %s: %w", d.self.Ref, err)
 	}
-	var ops []backend.Op
-	planned := map[string]bool{}
+	seen := map[string]bool{}
 	for i, written := range entries {
-		if earlier[i].Exists() || planned[written.Name] {
-			continue
+		if !earlier[i].Exists() && !seen[written.Name] {
+			missing, seen[written.Name] = append(missing, written), true
 		}
-		written.Failure = tidyFailure(written.Failure)
-		ops, planned[written.Name] = append(ops, d.recording(entry{Entry: written})), true
 	}
-	return ops, nil
+	return missing, nil
 }
 
 func tidyFailure(failure *wire.Failure) *wire.Failure {

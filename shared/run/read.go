@@ -34,11 +34,18 @@ func (s *Service) Await(ctx context.Context, read resource.Record, patience <-ch
 // Describe has the status of each run that no process drives say so. Silence writes nothing, so only a read can.
 func (s *Service) Describe(ctx context.Context, objects []api.Object) error {
 	for i, object := range objects {
+		var spec api.RunSpec
+		if err := document.Unmarshal(object.Spec, &spec); err != nil {
+			return fmt.Errorf("decode the spec of %s: %w", object.Ref(), err)
+		}
+		if spec.Workflow != "" {
+			continue
+		}
 		run, err := kind.Typed(api.Runs, object)
 		if err != nil {
 			return err
 		}
-		if run.Status.Phase.Ended() || run.Spec.Workflow != "" || run.Status.Version != "" {
+		if run.Status.Phase.Ended() || run.Status.Version != "" {
 			continue
 		}
 		vacancy, vacant, err := s.engine.Vacancy(ctx, run.Metadata.UID)

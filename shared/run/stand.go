@@ -21,6 +21,15 @@ func (s *Service) planStand(ctx context.Context, namespace, pipeline string) (re
 	return s.resources.PlanCreate(ctx, kind.NewObject(api.Stands, namespace, pipeline, api.None{}), resource.PutOptions{})
 }
 
+// ensureStand is planStand for a caller that has no use for the Stand.
+func (s *Service) ensureStand(ctx context.Context, namespace, pipeline string) ([]backend.Op, error) {
+	if _, exists, err := s.resources.Peek(ctx, api.Stands.Ref(namespace, pipeline)); err != nil || exists {
+		return nil, err
+	}
+	_, ops, err := s.planStand(ctx, namespace, pipeline)
+	return ops, err
+}
+
 // Transfer implements wire.Transfer.
 func (d *Driver) Transfer(ctx context.Context, request wire.TransferRequest) (reply wire.Journaled, err error) {
 	if err := checkEntry(wire.Entry{Name: request.Entry, Digest: request.Digest}); err != nil {

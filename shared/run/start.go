@@ -136,13 +136,16 @@ func (s *Service) beginPipeline(ctx context.Context, run api.Run) (beginning, er
 	}}, err
 }
 
-// dispatch gets a run that has just been stored going, without waiting for the sweep.
+// dispatch gets a run that has just been created going, without waiting for the sweep.
 func (s *Service) dispatch(ctx context.Context, created resource.Record) error {
-	run, err := decode(created, nil)
-	if err == nil && run.Spec.Workflow != "" {
-		s.engine.Dispatch(context.WithoutCancel(ctx), workflowWork(run.Self(), run.Status.Retries))
+	var spec api.RunSpec
+	if err := document.Unmarshal(created.Object.Spec, &spec); err != nil {
+		return fmt.Errorf("decode the spec of %s: %w", created.Object.Ref(), err)
 	}
-	return err
+	if spec.Workflow != "" {
+		s.engine.Dispatch(context.WithoutCancel(ctx), workflowWork(created.Self(), 0))
+	}
+	return nil
 }
 
 func (s *Service) checkDepth(ctx context.Context, owner *api.Owner) error {

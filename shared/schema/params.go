@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 
@@ -10,6 +11,9 @@ import (
 // WithDefaults returns the params of a run with the defaults of their schema's own properties filled in.
 // Either may be nil.
 func WithDefaults(of, params json.RawMessage) (json.RawMessage, error) {
+	if of == nil && bytes.HasPrefix(params, []byte("{")) {
+		return params, nil
+	}
 	var given map[string]json.RawMessage
 	if params != nil && json.Unmarshal(params, &given) != nil {
 		return nil, errors.New("must be a mapping of names to values")

@@ -53,9 +53,12 @@ func (e *execution) begin(ctx context.Context, step *graph.Step) error {
 		e.skip(step)
 		return nil
 	}
-	scope, err := e.scopeOf(ctx, step.Reads)
-	if err != nil {
-		return err
+	var scope graph.Scope
+	if step.When != nil || step.ForEach != nil {
+		var err error
+		if scope, err = e.scopeOf(ctx, step.Reads); err != nil {
+			return err
+		}
 	}
 	wanted, mistake := scope.Wanted(step)
 	count := 1

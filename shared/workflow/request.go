@@ -59,7 +59,7 @@ func (a actions) request(ctx context.Context, c call) (json.RawMessage, error) {
 
 func (a actions) newRequest(ctx context.Context, step api.HTTPStep, secrets *mask.Set) (*http.Request, error) {
 	method, body, header := http.MethodGet, []byte(step.Body), http.Header{"User-Agent": {"perch"}}
-	if text, isText := graph.Parse(step.Body).(string); isText {
+	if text, isText := document.ParseValid(step.Body).(string); isText {
 		method, body, header["Content-Type"] = http.MethodPost, []byte(text), []string{"text/plain; charset=utf-8"}
 	} else if step.Body != nil {
 		method, header["Content-Type"] = http.MethodPost, []string{"application/json"}

@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"github.com/perchplane/perch/shared/backend"
+	"github.com/perchplane/perch/shared/document"
 	"github.com/perchplane/perch/shared/expr"
 	"github.com/perchplane/perch/shared/layout"
 	"github.com/perchplane/perch/shared/workflow/graph"
@@ -79,7 +80,7 @@ func (r *results) of(ctx context.Context, step *graph.Step, ended *progress) (an
 	}
 	list := make([]any, ended.Items)
 	for index, result := range all {
-		list[index] = expr.Value(graph.Parse(result))
+		list[index] = expr.Value(document.ParseValid(result))
 	}
 	if r.ready[step.ID] = list; step.ForEach == nil {
 		r.ready[step.ID] = list[0]

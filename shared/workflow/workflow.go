@@ -43,13 +43,6 @@ func (r Runner) Run(ctx context.Context, lease *engine.Lease) error {
 	return e.drive(ctx)
 }
 
-// identity is what expressions know as run.
-type identity struct {
-	Name      string `json:"name"`
-	Namespace string `json:"namespace"`
-	UID       string `json:"uid"`
-}
-
 func (e *execution) load(ctx context.Context) (err error) {
 	self, table := e.run.Self(), e.Services.Table
 	if e.definition, err = readDefinition(ctx, table, self.UID); err != nil {
@@ -60,8 +53,8 @@ func (e *execution) load(ctx context.Context) (err error) {
 		return err
 	}
 	e.constants = graph.Scope{
-		Params: expr.Value(graph.Parse(params)),
-		Run:    expr.Value(graph.Parse(document.Marshal(identity{self.Name, self.Namespace, self.UID}))),
+		Params: expr.Value(document.ParseValid(params)),
+		Run:    expr.Value(map[string]any{"name": self.Name, "namespace": self.Namespace, "uid": self.UID}),
 	}
 	e.results = newResults(table, self.UID)
 	if e.lease.Epoch() > engine.FirstEpoch {

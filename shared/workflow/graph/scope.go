@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -47,7 +46,7 @@ func IsExpression(field json.RawMessage) bool {
 
 // trimmed parses a field that cannot be text, without the line end that a YAML block gives an expression.
 func trimmed(field json.RawMessage) any {
-	value := Parse(field)
+	value := document.ParseValid(field)
 	if text, isText := value.(string); isText {
 		return strings.TrimSpace(text)
 	}
@@ -62,7 +61,7 @@ type part struct {
 }
 
 func resultPart(spec api.WorkflowSpec) part {
-	return part{"spec", map[string]any{"result": Parse(spec.Result)}, dialect}
+	return part{"spec", map[string]any{"result": document.ParseValid(spec.Result)}, dialect}
 }
 
 // parts sets apart the fields that are evaluated before there is an item.
@@ -82,15 +81,7 @@ func (s *Step) dialect() *expr.Dialect {
 	return dialect
 }
 
-func parsed(value any) any { return Parse(document.Marshal(value)) }
-
-// Parse is document.Parse for JSON that is known to be valid, and may be of any size. Nothing is null.
-func Parse(valid json.RawMessage) (value any) {
-	decoder := json.NewDecoder(bytes.NewReader(valid))
-	decoder.UseNumber()
-	_ = decoder.Decode(&value) // fails only for the empty text
-	return value
-}
+func parsed(value any) any { return document.ParseValid(document.Marshal(value)) }
 
 // Scope is what expressions can read. Each value comes from expr.Value.
 type Scope struct {
@@ -129,7 +120,7 @@ func (e *evaluation) json(field string, source json.RawMessage) json.RawMessage 
 	if source == nil {
 		return nil
 	}
-	return document.Marshal(e.value(field, Parse(source)))
+	return document.Marshal(e.value(field, document.ParseValid(source)))
 }
 
 // text gives a value of any other type as JSON.
