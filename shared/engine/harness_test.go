@@ -118,7 +118,12 @@ func noUpdate() ([]backend.Op, error) { return nil, nil }
 // store accepts work and does not dispatch it, as if the gateway had died in between.
 func (r rig) store(id string) engine.Work {
 	r.Helper()
-	work := engine.Work{ID: id, Type: "test", Tenant: "tenant"}
+	return r.storeWork(engine.Work{ID: id, Type: "test", Tenant: "tenant"})
+}
+
+func (r rig) storeWork(work engine.Work) engine.Work {
+	r.Helper()
+	id := work.ID
 	r.must(backend.Retry(r.Context(), func() error {
 		if stored, err := r.ports.Table.Get(r.Context(), layout.Work(id)); err != nil || stored.Exists() {
 			return err
