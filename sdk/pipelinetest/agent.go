@@ -22,7 +22,7 @@ func (w *World) FakeAgent(name string, fake AgentFunc) {
 // fakeModel knows an Agent by the name of its model.
 type fakeModel struct{ world *World }
 
-func (m fakeModel) Stream(ctx context.Context, request model.Request, emit func(string) error) (model.Reply, error) {
+func (m fakeModel) Stream(ctx context.Context, request *model.Request, emit func(string) error) (model.Reply, error) {
 	fake, found := m.world.agents.find(request.Model.Name)
 	if !found {
 		return model.Reply{}, model.Permanentf("a test calls no model: create the Agent with FakeAgent")

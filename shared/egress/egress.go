@@ -46,6 +46,8 @@ func (g Guard) Client() *http.Client {
 			MaxIdleConnsPerHost:    64,
 			IdleConnTimeout:        time.Minute,
 			TLSHandshakeTimeout:    connectTimeout,
+			// A worker holds a connection for each answer of a model. What is larger bypasses these.
+			ReadBufferSize: 1 << 10, WriteBufferSize: 1 << 10,
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

@@ -26,10 +26,10 @@ const (
 	// MaxFailures is how many leases in a row may end badly, with nothing journaled, before the work fails.
 	MaxFailures = 10
 
-	// maxCommitting fills one commit of the embedded table. More would only wait there, each with all that it writes.
+	// maxCommitting bounds memory when much work ends at once: each Commit has a deep stack, and all that it writes.
 	maxCommitting = 256
-	// idleFor is how long a goroutine waits for more work, which saves a new one the growing of its stack.
-	idleFor = time.Second
+	// maxIdle is how many goroutines wait for more work, which saves new ones the growing of their stacks.
+	maxIdle = 64
 	// farewellTimeout bounds the writes that hand work on at shutdown.
 	farewellTimeout = 5 * time.Second
 )
@@ -52,6 +52,7 @@ type Worker struct {
 	// committing holds a token for each Commit that is under way.
 	committing chan struct{}
 
+	idle     atomic.Int64
 	active   atomic.Int64
 	lastBusy atomic.Pointer[time.Time]
 }
@@ -90,7 +91,7 @@ func (w *Worker) Run(ctx context.Context) {
 		case toIdle <- assignment:
 		default:
 			running.Go(func() {
-				for next := assignment; next != nil; next = awaitMore(toIdle) {
+				for next := assignment; next != nil; next = w.awaitMore(toIdle) {
 					w.serve(ctx, next)
 					<-slots
 				}
@@ -99,14 +100,13 @@ func (w *Worker) Run(ctx context.Context) {
 	}
 }
 
-// awaitMore returns nil if no assignment comes in time.
-func awaitMore(assignments <-chan backend.Assignment) backend.Assignment {
-	select {
-	case next := <-assignments:
-		return next
-	case <-time.After(idleFor):
+// awaitMore returns nil if enough others are waiting, or no more will come.
+func (w *Worker) awaitMore(assignments <-chan backend.Assignment) backend.Assignment {
+	defer w.idle.Add(-1)
+	if w.idle.Add(1) > maxIdle {
 		return nil
 	}
+	return <-assignments
 }
 
 func (w *Worker) serve(ctx context.Context, assignment backend.Assignment) {

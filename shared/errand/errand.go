@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// crewSize fills one commit of the embedded table. Errands beyond it wait without a stack.
-const crewSize = 256
+// crewSize is how many errands of a Crew run at once. On a server that is short of CPU, each waits for its write behind
+// thousands of other goroutines, so far fewer could not renew all leases in time.
+const crewSize = 1024
 
 // Crew runs errands in the order in which they are asked for. It has no goroutine while there are none.
 // The zero Crew is ready for use.

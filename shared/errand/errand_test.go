@@ -1,6 +1,9 @@
 package errand
 
 import (
+	"errors"
+	"io"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -89,4 +92,13 @@ func TestErrandsBeyondTheCrewWaitTheirTurn(t *testing.T) {
 		close(release)
 		expect(t, "in the end", &begun, 3*crewSize-1)
 	})
+}
+
+func TestAsideReturnsAnErrorOrAPanic(t *testing.T) {
+	if err := Aside(func() error { return io.EOF }); !errors.Is(err, io.EOF) {
+		t.Errorf("an error came back as %v", err)
+	}
+	if err := Aside(func() error { panic("a mistake") }); err == nil || !strings.Contains(err.Error(), "a mistake") {
+		t.Errorf("a panic came back as %v", err)
+	}
 }

@@ -22,7 +22,7 @@ func WithIAMCaller(ctx context.Context, arn string) context.Context {
 	return context.WithValue(ctx, iamCallerKey{}, arn)
 }
 
-func (g *gateway) authenticate(c *call, to route) (err error) {
+func (g *gateway) authenticate(c *call, to *route) (err error) {
 	r := c.request
 	if strings.HasPrefix(r.URL.Path, iamPrefix+"/") {
 		arn, _ := r.Context().Value(iamCallerKey{}).(string)
@@ -54,7 +54,7 @@ func (g *gateway) authenticate(c *call, to route) (err error) {
 
 // authorize keeps people and the programs that work for Perch apart: no role opens
 // the routes of a run or a machine, and no token of theirs any other.
-func authorize(c *call, to route) error {
+func authorize(c *call, to *route) error {
 	switch {
 	case to.signed:
 		return nil

@@ -40,7 +40,7 @@ func (g *gateway) signInRoutes() []route {
 }
 
 // authenticatePass identifies the holder of a link's or a sign-in's token.
-func (g *gateway) authenticatePass(c *call, to route) (err error) {
+func (g *gateway) authenticatePass(c *call, to *route) (err error) {
 	if c.pass, err = g.signIns().Find(c.context(), c.bearer); err != nil {
 		return err
 	}

@@ -24,7 +24,8 @@ func (b Binding) origin() string { return b.Provider.Metadata.UID + "/" + b.Mode
 
 // prepared returns the request as every Provider wants it: no text is blank, no message is empty,
 // each Carry is its own, and each attachment is an image or a PDF.
-func (r Request) prepared() Request {
+func (r *Request) prepared() *Request {
+	r = new(*r)
 	if isBlank(r.Instructions) {
 		r.Instructions = ""
 	}

@@ -79,7 +79,7 @@ type Provider interface {
 	// Stream makes one attempt. It passes each piece of text to emit, and stops if that returns an error.
 	// It succeeds only if the model finished, and leaves Reply.Text empty.
 	// Calls have their ids and arguments as the model wrote them, and a Carry needs no Origin.
-	Stream(ctx context.Context, request Request, emit func(text string) error) (Reply, error)
+	Stream(ctx context.Context, request *Request, emit func(text string) error) (Reply, error)
 }
 
 // Failure is an attempt that did not give a whole answer.
@@ -104,7 +104,7 @@ type Providers map[api.ProviderType]Provider
 // Call makes one attempt, and shows its text to onText as it comes.
 // Its error is a *Failure, with no secret in it, or the cause that ctx ended with.
 // In the second case the Reply has an estimate of what was used until then.
-func (p Providers) Call(ctx context.Context, request Request, onText func(string)) (Reply, error) {
+func (p Providers) Call(ctx context.Context, request *Request, onText func(string)) (Reply, error) {
 	provider, known := p[request.Provider.Spec.Type]
 	if !known {
 		return Reply{}, Permanentf("no provider of type %q", request.Provider.Spec.Type)
@@ -137,7 +137,7 @@ func (p Providers) Call(ctx context.Context, request Request, onText func(string
 }
 
 // failure masks the key, because servers quote the one that they refuse.
-func (r Request) failure(err error) *Failure {
+func (r *Request) failure(err error) *Failure {
 	var failure Failure
 	if typed, ok := errors.AsType[*Failure](err); ok {
 		failure = *typed

@@ -17,7 +17,7 @@ import (
 
 type providerFunc func(ctx context.Context, emit func(string) error) (model.Reply, error)
 
-func (f providerFunc) Stream(ctx context.Context, _ model.Request, emit func(string) error) (model.Reply, error) {
+func (f providerFunc) Stream(ctx context.Context, _ *model.Request, emit func(string) error) (model.Reply, error) {
 	return f(ctx, emit)
 }
 
@@ -34,7 +34,7 @@ var request = model.Request{
 }
 
 func call(ctx context.Context, provider providerFunc) (model.Reply, error) {
-	return model.Providers{"fake": provider}.Call(ctx, request, func(string) {})
+	return model.Providers{"fake": provider}.Call(ctx, &request, func(string) {})
 }
 
 func wantFailure(t *testing.T, err error, want model.Failure) {
@@ -115,7 +115,7 @@ func TestCancellingIsNotAFailure(t *testing.T) {
 }
 
 func TestAnUnknownTypeIsNotRetried(t *testing.T) {
-	_, err := model.Providers{}.Call(t.Context(), request, nil)
+	_, err := model.Providers{}.Call(t.Context(), &request, nil)
 	if diff := cmp.Diff(error(&model.Failure{Message: `no provider of type "fake"`, Permanent: true}), err); diff != "" {
 		t.Error(diff)
 	}

@@ -66,7 +66,7 @@ func (c *Carry) Read(value any) error {
 }
 
 // settle turns what a provider returned into what Reply promises.
-func (r *Reply) settle(request Request) error {
+func (r *Reply) settle(request *Request) error {
 	carried := 0
 	if r.Carry != nil {
 		r.Carry = &Carry{Origin: request.origin(), Data: r.Carry.Data}

@@ -15,7 +15,7 @@ func settled(t *testing.T, request model.Request, calls ...api.ToolCall) model.R
 	provider := providerFunc(func(context.Context, func(string) error) (model.Reply, error) {
 		return model.Reply{ToolCalls: calls}, nil
 	})
-	reply, err := model.Providers{"fake": provider}.Call(t.Context(), request, nil)
+	reply, err := model.Providers{"fake": provider}.Call(t.Context(), &request, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ const (
 )
 
 // completeUsage estimates each count that the provider left out, so that no call is free of usage limits.
-func completeUsage(request Request, reply Reply) api.Usage {
+func completeUsage(request *Request, reply Reply) api.Usage {
 	usage := reply.Usage
 	usage.InputTokens, usage.OutputTokens = bounded(usage.InputTokens), bounded(usage.OutputTokens)
 	if usage.InputTokens == 0 {

@@ -38,8 +38,12 @@ func (h tracedHandler) WithGroup(name string) slog.Handler {
 
 // NewTracer returns a tracer that logs each span at level as it ends. The logger should be one from NewLogger.
 func NewTracer(log *slog.Logger, level slog.Level) trace.Tracer {
+	sampler := sdktrace.AlwaysSample()
+	if !log.Enabled(context.Background(), level) {
+		sampler = sdktrace.NeverSample() // spans still have their ids
+	}
 	return sdktrace.NewTracerProvider(
-		sdktrace.WithSampler(sdktrace.AlwaysSample()),
+		sdktrace.WithSampler(sampler),
 		sdktrace.WithSyncer(spanLogger{log: log, level: level}),
 	).Tracer("perch")
 }
@@ -50,9 +54,6 @@ type spanLogger struct {
 }
 
 func (s spanLogger) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
-	if !s.log.Enabled(ctx, s.level) {
-		return nil
-	}
 	for _, span := range spans {
 		attrs := []slog.Attr{
 			slog.String("span", span.Name()),
@@ -89,12 +90,14 @@ var amazonRoot = regexp.MustCompile(`Root=1-([0-9a-f]{8})-([0-9a-f]{8})([0-9a-f]
 
 // FromHeader continues the caller's trace or, failing that, the one that API Gateway began.
 func FromHeader(ctx context.Context, header http.Header) context.Context {
-	saved := header.Get(traceparent)
-	if root := amazonRoot.FindStringSubmatch(header.Get("X-Amzn-Trace-Id")); saved == "" && root != nil {
-		// The header names no span, so the end of its id stands in for one.
-		saved = "00-" + root[1] + root[2] + root[3] + "-" + root[3] + "-01"
+	if saved := header.Get("Traceparent"); saved != "" {
+		return Resume(ctx, saved)
 	}
-	return Resume(ctx, saved)
+	if root := amazonRoot.FindStringSubmatch(header.Get("X-Amzn-Trace-Id")); root != nil {
+		// The header names no span, so the end of its id stands in for one.
+		return Resume(ctx, "00-"+root[1]+root[2]+root[3]+"-"+root[3]+"-01")
+	}
+	return ctx
 }
 
 // TraceID returns the id of the context's trace, or "".

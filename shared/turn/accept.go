@@ -15,6 +15,7 @@ import (
 	"github.com/perchplane/perch/shared/backend"
 	"github.com/perchplane/perch/shared/document"
 	"github.com/perchplane/perch/shared/engine"
+	"github.com/perchplane/perch/shared/errand"
 	"github.com/perchplane/perch/shared/kind"
 	"github.com/perchplane/perch/shared/layout"
 	"github.com/perchplane/perch/shared/problem"
@@ -80,7 +81,12 @@ func (s *Service) AcceptFrom(ctx context.Context, ref api.Ref, request api.TurnR
 		return api.Turn{}, err
 	}
 	attempt := acceptance{Service: s, Origin: from, ref: ref, request: request, nonce: resource.NewID(8)}
-	accepted, err := backend.RetryValue(ctx, func() (record, error) { return attempt.try(ctx) })
+	accepted := new(record)
+	// The caller's connection often goes on to stream the turn.
+	err := errand.Aside(func() (err error) {
+		*accepted, err = backend.RetryValue(ctx, func() (record, error) { return attempt.try(ctx) })
+		return err
+	})
 	if attempt.work != nil && err == nil {
 		s.engine.Dispatch(context.WithoutCancel(ctx), *attempt.work)
 	}

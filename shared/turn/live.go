@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/perchplane/perch/shared/backend"
-	"github.com/perchplane/perch/shared/due"
+	"github.com/perchplane/perch/shared/errand"
 	"github.com/perchplane/perch/shared/layout"
 )
 
@@ -40,51 +40,50 @@ func decodeBatch(item backend.Item) (batch, error) {
 // liveWriter stores text in the background, so that a slow table never slows the model's stream.
 // Nothing depends on it: whatever a viewer has not had by the commit, it gets from the turn's output.
 type liveWriter struct {
+	flusher  *errand.Errand
+	interval time.Duration
+
 	mu      sync.Mutex
 	start   int
 	pending []byte
-	added   chan struct{}
-	stop    func()
+	// planned says that a flush is to come, or is under way. Otherwise none may begin before notBefore.
+	planned   bool
+	notBefore time.Time
 }
 
-func (s *Service) startLive(ctx context.Context, of session, turn record, interval time.Duration) *liveWriter {
-	ctx, cancel := context.WithCancel(ctx)
-	var flusher sync.WaitGroup
-	writer := &liveWriter{added: make(chan struct{}, 1), stop: func() {
-		cancel()
-		flusher.Wait()
-	}}
+// startLive returns a writer that stores until ctx ends. Then end its flusher.
+func (r *run) startLive(ctx context.Context) *liveWriter {
+	number, epoch := r.turn.Number, r.turn.Epoch
 	store := func(next batch) error {
-		return s.table.Write(ctx, backend.Put(backend.Item{
-			Key:       layout.LiveText(of.UID, turn.Number, turn.Epoch, next.end()),
+		return r.Service.table.Write(ctx, backend.Put(backend.Item{
+			Key:       layout.LiveText(r.Session.UID, number, epoch, next.end()),
 			Data:      fmt.Appendf(nil, "%d:%s", next.start, next.text),
 			ExpiresAt: time.Now().Add(liveLifetime),
 		}))
 	}
-	flusher.Go(func() {
-		for ctx.Err() == nil {
-			select {
-			case <-writer.added:
-				writer.flush(store)
-				due.Sleep(ctx, interval)
-			case <-ctx.Done():
-			}
-		}
+	writer := &liveWriter{interval: r.LiveInterval}
+	writer.flusher = r.flushers.Errand(func() {
+		writer.flush(store)
+		writer.rest()
 	})
 	return writer
 }
 
 func (w *liveWriter) add(text string) {
 	w.mu.Lock()
-	w.pending = append(w.pending, text...)
-	w.mu.Unlock()
-	w.signal()
+	defer w.mu.Unlock()
+	if w.pending = append(w.pending, text...); !w.planned {
+		w.planned = true
+		w.flusher.AskAfter(time.Until(w.notBefore))
+	}
 }
 
-func (w *liveWriter) signal() {
-	select {
-	case w.added <- struct{}{}:
-	default:
+func (w *liveWriter) rest() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.notBefore = time.Now().Add(w.interval)
+	if w.planned = len(w.pending) > 0; w.planned {
+		w.flusher.AskAfter(w.interval)
 	}
 }
 
@@ -93,11 +92,7 @@ func (w *liveWriter) signal() {
 func (w *liveWriter) flush(store func(batch) error) {
 	for {
 		next, more := w.peek()
-		if next.text == "" {
-			return
-		}
-		if err := store(next); err != nil {
-			w.signal()
+		if next.text == "" || store(next) != nil {
 			return
 		}
 		w.mu.Lock()

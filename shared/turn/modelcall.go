@@ -4,68 +4,99 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/perchplane/perch/sdk/api"
 	"github.com/perchplane/perch/shared/backend"
 	"github.com/perchplane/perch/shared/engine"
+	"github.com/perchplane/perch/shared/errand"
 	"github.com/perchplane/perch/shared/model"
 	"github.com/perchplane/perch/shared/problem"
 	"github.com/perchplane/perch/shared/resource"
-	"github.com/perchplane/perch/shared/schema"
 	"github.com/perchplane/perch/shared/telemetry"
 	"github.com/perchplane/perch/shared/usage"
 )
 
-const (
-	defaultMaxSteps = 25
-	// farewell is how long a write may outlast its lease's context.
-	farewell = 3 * time.Second
-	// maxMisfits is how often a model is asked to mend an answer that does not fit its schema.
-	maxMisfits = 2
-	// maxTranscriptBytes bounds what one turn keeps.
-	maxTranscriptBytes = 16 << 20
-)
+// farewell is how long a write may outlast its lease's context.
+const farewell = 3 * time.Second
+
+// modelCall is one attempt on its way. A turn spends most of its life waiting in one, with all that its callers have on
+// their stacks, so what is large is prepared before, kept here, and judged afterwards.
+type modelCall struct {
+	span   trace.Span
+	began  time.Time
+	budget usage.Budget
+
+	request model.Request
+	// summing is set if the call is for a summary.
+	summing *compaction
+	// chosen is the place of its model among those of the Agent, which has that many.
+	chosen, models int
+
+	reply model.Reply
+	err   error
+	made  attempt
+}
 
 // callModel makes one attempt, at the next step or at the summary that has to come before it, and journals it.
 // An answer that can end the turn does so instead, with errReleased.
 func (r *run) callModel(ctx context.Context) error {
-	if err := r.show(ctx, func(turn *record) { turn.Stint.Attempt = r.attempts + 1 }); err != nil {
+	call := &modelCall{span: noop.Span{}}
+	defer func() { call.span.End() }()
+	var ready bool
+	if err := errand.Aside(func() (err error) {
+		ctx, ready, err = r.prepare(ctx, call)
+		return err
+	}); !ready {
 		return err
 	}
-	ctx, span := r.startSpan(ctx, "turn.attempt", attribute.Int("attempt", r.attempts+1))
-	defer span.End()
-	budget, err := r.Service.meter.BudgetOf(ctx, r.Session.Namespace, r.turn.CreatedBy)
-	if err == nil {
-		err = budget.CheckTokens(ctx)
+	if call.err == nil {
+		call.err = r.stream(ctx, call)
+	}
+	return r.account(ctx, call)
+}
+
+// prepare returns the context of the attempt. It reports false if there is to be none.
+func (r *run) prepare(ctx context.Context, call *modelCall) (_ context.Context, ready bool, err error) {
+	if err := r.show(ctx, func(turn *record) { turn.Stint.Attempt = r.attempts + 1 }); err != nil {
+		return ctx, false, err
+	}
+	ctx, call.span = r.startSpan(ctx, "turn.attempt", attribute.Int("attempt", r.attempts+1))
+	if call.budget, err = r.Service.meter.BudgetOf(ctx, r.Session.Namespace, r.turn.CreatedBy); err == nil {
+		err = call.budget.CheckTokens(ctx)
 	}
 	if problem.Status(err) != 0 {
-		return r.fail(ctx, err.Error())
+		return ctx, false, r.fail(ctx, err.Error())
+	}
+	if err == nil {
+		err = r.equip(ctx)
 	}
 	if err != nil {
-		return err
+		return ctx, false, err
 	}
-	if err := r.equip(ctx); err != nil {
-		return err
+	call.began = now()
+	call.err = r.bind(ctx, call)
+	return ctx, true, nil
+}
+
+// account keeps an attempt unless it has ended in an error, and sees to it that its tokens are counted.
+func (r *run) account(ctx context.Context, call *modelCall) error {
+	err := r.review(call)
+	call.made.StartedAt, call.made.EndedAt = call.began, now()
+	if call.made.Failure != "" {
+		call.span.SetAttributes(attribute.String("failure", call.made.Failure))
 	}
-	began := now()
-	made, err := r.attempt(ctx)
-	made.StartedAt, made.EndedAt = began, now()
-	if made.Failure != "" {
-		span.SetAttributes(attribute.String("failure", made.Failure))
-	}
-	span.End() // before the commit, so that the trace of a turn that has ended is whole
+	call.span.End() // before the commit, so that the trace of a turn that has ended is whole
 	if err == nil {
-		err = r.keep(ctx, budget, made)
+		err = r.keep(ctx, call.budget, call.made)
 	}
-	if errors.Is(err, engine.ErrFenced) && made.Used != (api.Usage{}) {
-		return errors.Join(err, r.chargeUnrecorded(ctx, budget, made))
+	if errors.Is(err, engine.ErrFenced) && call.made.Used != (api.Usage{}) {
+		return errors.Join(err, r.chargeUnrecorded(ctx, call.budget, call.made))
 	}
 	return err
 }
@@ -122,111 +153,54 @@ func outlasting(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 }
 
-func (r *run) attempt(ctx context.Context) (made attempt, err error) {
+func (r *run) bind(ctx context.Context, call *modelCall) (err error) {
 	spec := r.setting.Agent.Spec
 	models := append([]api.Model{spec.Model}, spec.Fallbacks...)
-	position := r.last.Next
-	chosen := models[position.current(len(models))]
-	request, summing := r.request()
+	call.chosen, call.models = r.last.Next.current(len(models)), len(models)
+	chosen := models[call.chosen]
+	call.request, call.summing = r.request()
 	resolver := model.Resolver{Store: r.Service.resources, Lookup: r.Service.resources.FindAll}
-	request.Binding, err = resolver.BindModel(ctx, r.Session.Namespace, chosen)
-	var reply model.Reply
+	call.request.Binding, err = resolver.BindModel(ctx, r.Session.Namespace, chosen)
 	if _, unmet := errors.AsType[*resource.Unmet](err); unmet {
-		err = model.Permanentf("%v", err)
-	} else if err == nil {
-		made.Model = strings.TrimSuffix(chosen.Provider+"/"+chosen.Name, "/")
-		reply, err = r.stream(ctx, request, summing == nil)
+		return model.Permanentf("%v", err)
 	}
+	if err == nil {
+		call.made.Model = strings.TrimSuffix(chosen.Provider+"/"+chosen.Name, "/")
+	}
+	return err
+}
 
-	made.Used, made.Next = reply.Usage, round{First: position.current(len(models))}
+func (r *run) stream(ctx context.Context, call *modelCall) (err error) {
+	ctx, stop := r.lease.Until(ctx, cancelNews)
+	onText := func(string) {}
+	if call.summing == nil {
+		live := r.startLive(ctx)
+		defer live.flusher.End()
+		onText = live.add
+	}
+	defer stop()
+	call.reply, err = r.Models.Call(ctx, &call.request, onText)
+	return err
+}
+
+// review makes an attempt of what became of a call. It returns an error that is none of the model's.
+func (r *run) review(call *modelCall) error {
+	made, summing, err := &call.made, call.summing, call.err
+	made.Used, made.Next = call.reply.Usage, round{First: call.chosen}
 	switch failure, failed := errors.AsType[*model.Failure](err); {
 	case err == nil && summing != nil:
-		made.Summary = summing.done(reply.Text)
+		made.Summary = summing.done(call.reply.Text)
 	case err == nil:
-		r.judge(&made, reply)
+		r.judge(made, call.reply)
 	case failed:
-		made.Next, made.Failure, made.Final = position.after(failure, len(models), request.Provider.Spec, r.RetryPause)
+		made.Next, made.Failure, made.Final =
+			r.last.Next.after(failure, call.models, call.request.Provider.Spec, r.RetryPause)
 		// A history that no model will sum up must not end the session.
 		if summing != nil && failure.Permanent && made.Final {
-			made = attempt{Summary: summing.skipped()}
+			*made = attempt{Summary: summing.skipped()}
 		}
 	case !r.lease.Heard(cancelNews):
-		return made, err
+		return err
 	}
-	return made, nil
-}
-
-func (r *run) stream(ctx context.Context, request model.Request, visible bool) (model.Reply, error) {
-	call, stop := r.lease.Until(ctx, cancelNews)
-	defer stop()
-	if !visible {
-		return r.Models.Call(call, request, func(string) {})
-	}
-	live := r.Service.startLive(call, r.Session, r.turn, r.LiveInterval)
-	defer live.stop()
-	return r.Models.Call(call, request, live.add)
-}
-
-// frame returns a request with no messages yet.
-func (r *run) frame() model.Request {
-	spec := r.setting.Agent.Spec
-	request := model.Request{OutputSchema: spec.OutputSchema}
-	instructions := []string{spec.Instructions, r.turn.Instructions}
-	for _, offer := range r.box {
-		request.Tools = append(request.Tools,
-			model.Tool{Name: offer.Alias, Description: offer.Description, Schema: offer.Schema})
-		instructions = append(instructions, offer.Instructions)
-	}
-	instructions = slices.DeleteFunc(instructions, func(text string) bool { return text == "" })
-	request.Instructions = strings.Join(instructions, "\n\n")
-	return request
-}
-
-// request returns the next call, without its binding. That is for a summary if it also returns a compaction.
-func (r *run) request() (model.Request, *compaction) {
-	spec := r.setting.Agent.Spec
-	request := r.frame()
-	current := slices.Concat(r.turn.opening(), r.transcript(r.turn.Steering))
-	room := roomFor(request, spec)
-	past := r.past.with(r.summary)
-	if r.summary == nil {
-		if summing := past.planCompaction(room, weightOf(current)); summing != nil {
-			return summing.request(), summing
-		}
-	}
-	request.Messages = clearOldResults(slices.Concat(past.messages(), current), room)
-	return request, nil
-}
-
-// judge makes a reply a step of the turn, and the last if it breaks a limit.
-func (r *run) judge(made *attempt, reply model.Reply) {
-	spec := r.setting.Agent.Spec
-	made.Reply, made.Steered = &reply, len(r.turn.Steering)
-	for _, call := range reply.ToolCalls {
-		var id string
-		if offer, known := r.box.Called(call.Name); known {
-			id = offer.ID()
-		}
-		made.Tools = append(made.Tools, id)
-	}
-	if spec.OutputSchema != nil && len(reply.ToolCalls) == 0 {
-		wanted, err := schema.CompileObject(spec.OutputSchema)
-		if err == nil {
-			err = wanted.Check([]byte(reply.Text))
-		}
-		if err != nil {
-			made.Misfit = err.Error()
-		}
-	}
-	misfits := len(slices.DeleteFunc(slices.Clone(r.steps), func(taken step) bool { return taken.Misfit == "" }))
-	switch limit := cmp.Or(spec.MaxSteps, defaultMaxSteps); {
-	case made.Misfit != "" && misfits == maxMisfits:
-		made.Failure = "the answer does not fit spec.outputSchema: " + made.Misfit
-	case len(reply.ToolCalls) == 0:
-	case len(r.steps)+1 >= limit:
-		made.Failure = fmt.Sprintf("the model has not answered in %d steps, which is the Agent's maxSteps", limit)
-	case bytesOf(r.transcript(r.turn.Steering)) > maxTranscriptBytes:
-		made.Failure = fmt.Sprintf("the turn's calls and results are over the limit of %d bytes", maxTranscriptBytes)
-	}
-	made.Final = made.Failure != ""
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/perchplane/perch/shared/backend"
 	"github.com/perchplane/perch/shared/due"
 	"github.com/perchplane/perch/shared/engine"
+	"github.com/perchplane/perch/shared/errand"
 	"github.com/perchplane/perch/shared/model"
 	"github.com/perchplane/perch/shared/resource"
 	"github.com/perchplane/perch/shared/tool"
@@ -45,6 +46,8 @@ type Runner struct {
 	LiveInterval time.Duration
 	// RetryPause is the pause after a model call's first failure. It doubles with each further one.
 	RetryPause time.Duration
+
+	flushers errand.Crew
 }
 
 // run is one lease on one turn.

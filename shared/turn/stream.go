@@ -6,6 +6,7 @@ import (
 
 	"github.com/perchplane/perch/sdk/api"
 	"github.com/perchplane/perch/shared/backend"
+	"github.com/perchplane/perch/shared/errand"
 	"github.com/perchplane/perch/shared/layout"
 )
 
@@ -27,11 +28,22 @@ type Stream struct {
 	// only, unless 0, is the one turn to stream.
 	only int64
 	send func(Event) error
+	// current is the turn that is followed live, if any, and over says that no more can come.
+	current followed
+	over    bool
 }
 
 // OpenStream finds where a stream begins: after lastEventID if there is one, else at
 // the turn onlyTurn if there is one, else at the oldest turn that has not ended.
-func (s *Service) OpenStream(ctx context.Context, ref api.Ref, lastEventID, onlyTurn string) (*Stream, error) {
+func (s *Service) OpenStream(ctx context.Context, ref api.Ref, lastEventID, onlyTurn string) (opened *Stream, _ error) {
+	err := errand.Aside(func() (err error) {
+		opened, err = s.openStream(ctx, ref, lastEventID, onlyTurn)
+		return err
+	})
+	return opened, err
+}
+
+func (s *Service) openStream(ctx context.Context, ref api.Ref, lastEventID, onlyTurn string) (*Stream, error) {
 	of, err := s.find(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -73,51 +85,64 @@ func (t *Stream) Run(ctx context.Context, send func(Event) error) error {
 	defer stopTurns()
 	textHints, stopText := backend.Subscribe(t.service.hints, layout.Live(t.session.UID), pollInterval)
 	defer stopText()
-	var current record
-	for turnIsStale, textIsStale := true, false; ; {
-		if turnIsStale {
-			latest, more, err := t.catchUp(ctx)
-			if err != nil || !more {
-				return err
-			}
-			// A hint of text may have come before the turn showed the epoch that it belongs to.
-			current, textIsStale = latest, latest.item.Version != current.item.Version
-		}
-		if textIsStale {
-			if err := t.sendLiveText(ctx, current); err != nil {
-				return err
-			}
+	for err := t.readTurns(ctx); ; {
+		if err != nil || t.over {
+			return err
 		}
 		select {
 		case <-turnHints:
-			turnIsStale = true
+			err = t.readTurns(ctx)
 		case <-textHints:
-			turnIsStale, textIsStale = false, true
+			err = t.sendLiveText(ctx)
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
+func (t *Stream) readTurns(ctx context.Context) error {
+	before := t.current.version
+	err := errand.Aside(func() (err error) {
+		var more bool
+		t.current, more, err = t.catchUp(ctx)
+		t.over = !more
+		return err
+	})
+	if err != nil || t.current.version == before {
+		return err
+	}
+	// A hint of text may have come before the turn showed the epoch that it belongs to.
+	return t.sendLiveText(ctx)
+}
+
+// followed is what it takes to follow a turn live. A stream holds it for long, and the whole record is large.
+type followed struct {
+	id, version   string
+	number, epoch int64
+	running       bool
+}
+
 // catchUp sends all that is committed. It returns the turn to follow live, if any, and whether more can come.
-func (t *Stream) catchUp(ctx context.Context) (current record, more bool, err error) {
+func (t *Stream) catchUp(ctx context.Context) (_ followed, more bool, err error) {
 	for {
 		if t.at.epoch == endEpoch && t.at.step >= stepAnnounced {
 			t.at = cursor{turn: t.at.turn + 1}
 		}
 		if t.only != 0 && t.at.turn > t.only {
-			return record{}, false, nil
+			return followed{}, false, nil
 		}
-		if current, err = t.service.readTurn(ctx, t.session, t.at.turn); err != nil {
-			return record{}, false, err
+		current, err := t.service.readTurn(ctx, t.session, t.at.turn)
+		if err != nil {
+			return followed{}, false, err
 		}
 		if !current.item.Exists() {
 			owner, err := t.service.resources.Find(ctx, t.session.ref())
-			return record{}, owner.Live() && owner.Object.Metadata.UID == t.session.UID, err
+			return followed{}, owner.Live() && owner.Object.Metadata.UID == t.session.UID, err
 		}
 		current.Turn = t.service.show(ctx, current.Turn)
 		if err := t.sendState(current); err != nil || !current.Phase.Ended() {
-			return current, true, err
+			running := current.Phase == api.Running
+			return followed{current.ID, current.item.Version, current.Number, current.Epoch, running}, true, err
 		}
 	}
 }
@@ -138,7 +163,7 @@ func (t *Stream) sendState(turn record) error {
 	}
 	// Text past the output's end, which only a foreign cursor can claim, is withdrawn like a failed turn's.
 	if turn.Phase == api.Succeeded && t.at.epoch == turn.Epoch && t.at.offset() <= len(turn.Output) {
-		if err := t.sendText(turn, turn.Output[t.at.offset():]); err != nil {
+		if err := t.sendText(turn.ID, turn.Output[t.at.offset():]); err != nil {
 			return err
 		}
 		t.at = cursor{turn: t.at.turn, epoch: endEpoch}
@@ -181,14 +206,15 @@ func (r record) during(phase api.Phase) api.Turn {
 	return earlier
 }
 
-func (t *Stream) sendLiveText(ctx context.Context, turn record) error {
-	if turn.Phase != api.Running || turn.Epoch != t.at.epoch {
+func (t *Stream) sendLiveText(ctx context.Context) error {
+	turn := &t.current
+	if !turn.running || turn.epoch != t.at.epoch {
 		return nil
 	}
 	query := backend.Query{
 		Partition: layout.Live(t.session.UID),
-		Prefix:    layout.LivePrefix(turn.Number, turn.Epoch),
-		After:     layout.LiveText(t.session.UID, turn.Number, turn.Epoch, t.at.offset()).Sort,
+		Prefix:    layout.LivePrefix(turn.number, turn.epoch),
+		After:     layout.LiveText(t.session.UID, turn.number, turn.epoch, t.at.offset()).Sort,
 	}
 	for item, err := range backend.Items(ctx, t.service.table, query) {
 		if err != nil {
@@ -201,20 +227,20 @@ func (t *Stream) sendLiveText(ctx context.Context, turn record) error {
 		if next.start > t.at.offset() {
 			return nil // what lies between has expired; the commit will bring it
 		}
-		if err := t.sendText(turn, next.text[t.at.offset()-next.start:]); err != nil {
+		if err := t.sendText(turn.id, next.text[t.at.offset()-next.start:]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Stream) sendText(turn record, text string) error {
+func (t *Stream) sendText(turnID, text string) error {
 	if text == "" {
 		return nil
 	}
 	to := t.at
 	to.step += int64(len(text))
-	return t.emit(to, api.EventDelta, api.Delta{Turn: turn.ID, Text: text})
+	return t.emit(to, api.EventDelta, api.Delta{Turn: turnID, Text: text})
 }
 
 func (t *Stream) emit(to cursor, name string, data any) error {

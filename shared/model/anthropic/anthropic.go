@@ -24,8 +24,8 @@ type Provider struct {
 }
 
 // Stream implements model.Provider.
-func (p Provider) Stream(ctx context.Context, request model.Request, emit func(string) error) (model.Reply, error) {
-	conversation, err := blocks.Arrange(request, func(api.Attachment) bool { return true })
+func (p Provider) Stream(ctx context.Context, request *model.Request, emit func(string) error) (model.Reply, error) {
+	conversation, err := blocks.Arrange(*request, func(api.Attachment) bool { return true })
 	if err != nil {
 		return model.Reply{}, err
 	}
@@ -41,7 +41,7 @@ func (p Provider) Stream(ctx context.Context, request model.Request, emit func(s
 	}
 	// Not sdk.NewClient: it would send this process's ANTHROPIC_API_KEY to a tenant's server.
 	messages := sdk.NewMessageService(options...)
-	if err := messages.NewStreaming(ctx, parameters(request, conversation)).Err(); err != nil {
+	if err := messages.NewStreaming(ctx, parameters(*request, conversation)).Err(); err != nil {
 		return model.Reply{}, err
 	}
 	defer response.Body.Close()

@@ -36,18 +36,19 @@ func New(own aws.Config, grants []awsgrant.Bedrock) Provider {
 func (p Provider) Grants() []awsgrant.Bedrock { return p.grants }
 
 // Stream implements model.Provider.
-func (p Provider) Stream(ctx context.Context, request model.Request, emit func(string) error) (model.Reply, error) {
+func (p Provider) Stream(ctx context.Context, request *model.Request, emit func(string) error) (model.Reply, error) {
 	grant, err := awsgrant.FindBedrock(p.grants, request.Provider.Metadata.Namespace, request.Model.Name)
 	if err != nil {
 		return model.Reply{}, model.Permanentf("%v", err)
 	}
 	family := familyOf(request.Model.Name)
-	request.Messages = withLatestDocuments(request.Messages)
-	conversation, err := blocks.Arrange(request, family.resultHolds)
+	sent := *request
+	sent.Messages = withLatestDocuments(sent.Messages)
+	conversation, err := blocks.Arrange(sent, family.resultHolds)
 	if err != nil {
 		return model.Reply{}, err
 	}
-	output, err := p.client.ConverseStream(ctx, input(request, conversation, family), func(options *sdk.Options) {
+	output, err := p.client.ConverseStream(ctx, input(sent, conversation, family), func(options *sdk.Options) {
 		options.Region = cmp.Or(grant.Region, options.Region)
 		options.HTTPClient = link.New(options.HTTPClient, request.Provider.Spec)
 	})

@@ -25,7 +25,7 @@ func send(t *testing.T, client *http.Client, request model.Request, onText func(
 	t.Helper()
 	defer client.CloseIdleConnections()
 	providers := model.Providers{api.ProviderOpenAI: openai.Provider{Client: client}}
-	reply, err := providers.Call(t.Context(), request, onText)
+	reply, err := providers.Call(t.Context(), &request, onText)
 	if err == nil {
 		return reply, model.Failure{}
 	}

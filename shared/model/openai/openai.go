@@ -2,13 +2,13 @@
 package openai
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-
+	"github.com/perchplane/perch/shared/errand"
 	"github.com/perchplane/perch/shared/model"
 	"github.com/perchplane/perch/shared/model/internal/link"
 )
@@ -22,27 +22,45 @@ type Provider struct {
 }
 
 // Stream implements model.Provider.
-func (p Provider) Stream(ctx context.Context, request model.Request, emit func(string) error) (model.Reply, error) {
-	baseURL := cmp.Or(request.Provider.Spec.BaseURL, defaultBaseURL)
-	params, err := parameters(request, baseURL)
+func (p Provider) Stream(ctx context.Context, request *model.Request, emit func(string) error) (model.Reply, error) {
+	response, err := p.send(ctx, request)
 	if err != nil {
-		return model.Reply{}, err
-	}
-	var response *http.Response
-	options := []option.RequestOption{
-		option.WithBaseURL(baseURL),
-		option.WithHTTPClient(link.New(p.Client, request.Provider.Spec)),
-		option.WithMaxRetries(0), // the engine retries, durably and without holding a worker
-		option.WithResponseInto(&response),
-	}
-	if request.APIKey != "" {
-		options = append(options, option.WithAPIKey(request.APIKey))
-	}
-	// Not sdk.NewClient: it would send this process's OPENAI_API_KEY to a tenant's server.
-	completions := sdk.NewChatCompletionService(options...)
-	if err := completions.NewStreaming(ctx, params).Err(); err != nil {
 		return model.Reply{}, err
 	}
 	defer response.Body.Close()
 	return readStream(response.Body, emit)
+}
+
+// send does not go through the SDK's client, which adds nothing here but ten kilobytes to each call that is under way.
+func (p Provider) send(ctx context.Context, request *model.Request) (*http.Response, error) {
+	baseURL := cmp.Or(request.Provider.Spec.BaseURL, defaultBaseURL)
+	var body []byte
+	if err := errand.Aside(func() (err error) {
+		body, err = encode(request, baseURL)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	address, err := url.JoinPath(baseURL, "chat/completions")
+	if err != nil {
+		return nil, err
+	}
+	posted, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	posted.Header.Set("Content-Type", "application/json")
+	if request.APIKey != "" {
+		posted.Header.Set("Authorization", "Bearer "+request.APIKey)
+	}
+	return link.New(p.Client, request.Provider.Spec).Do(posted)
+}
+
+func encode(request *model.Request, baseURL string) ([]byte, error) {
+	params, err := parameters(*request, baseURL)
+	if err != nil {
+		return nil, err
+	}
+	params.SetExtraFields(map[string]any{"stream": true})
+	return params.MarshalJSON()
 }

@@ -172,7 +172,7 @@ func (s *session) try(answer func(modeltest.Call)) (model.Reply, model.Failure) 
 	if request.Provider.Spec.Type != api.ProviderBedrock {
 		request.Provider.Spec.BaseURL = server.Root
 	}
-	reply, err := providers.All(client, bedrock.New(own, grants)).Call(s.Context(), request, func(string) {})
+	reply, err := providers.All(client, bedrock.New(own, grants)).Call(s.Context(), &request, func(string) {})
 	if s.sent = server.Requests(); len(s.sent) > 1 {
 		s.Errorf("the server got %d requests; retrying is the engine's job", len(s.sent))
 	}

@@ -26,7 +26,7 @@ const (
 type Provider struct{}
 
 // Stream implements model.Provider.
-func (Provider) Stream(ctx context.Context, request model.Request, emit func(string) error) (model.Reply, error) {
+func (Provider) Stream(ctx context.Context, request *model.Request, emit func(string) error) (model.Reply, error) {
 	input, results := lastExchange(request.Messages)
 	rule, err := choose(request.Provider.Spec.Script, input)
 	if err != nil {

@@ -19,7 +19,7 @@ func ask(ctx context.Context, input string, rules ...api.ScriptRule) (string, er
 	request := model.Request{Messages: []model.Message{modeltest.User("hello"), modeltest.User(input)}}
 	request.Provider.Spec.Script = rules
 	var pieces []string
-	_, err := scripted.Provider{}.Stream(ctx, request, func(piece string) error {
+	_, err := scripted.Provider{}.Stream(ctx, &request, func(piece string) error {
 		pieces = append(pieces, piece)
 		return nil
 	})
@@ -65,13 +65,13 @@ func TestARuleCallsToolsAndThenQuotesThem(t *testing.T) {
 		Reply: "Got $results.",
 	}}}
 	providers := model.Providers{api.ProviderScripted: scripted.Provider{}}
-	first, err := providers.Call(t.Context(), request, func(string) {})
+	first, err := providers.Call(t.Context(), &request, func(string) {})
 	if err != nil || len(first.ToolCalls) != 2 || string(first.ToolCalls[0].Arguments) != `{"n":1}` {
 		t.Fatalf("got %+v, %v", first, err)
 	}
 	request.Messages = append(request.Messages, modeltest.Assistant(first),
 		modeltest.Result(first.ToolCalls[0].ID, "2"), modeltest.Result(first.ToolCalls[1].ID, "noon"))
-	second, err := providers.Call(t.Context(), request, func(string) {})
+	second, err := providers.Call(t.Context(), &request, func(string) {})
 	if second.Text != "Got 2\nnoon." || second.ToolCalls != nil {
 		t.Errorf("got %+v, %v", second, err)
 	}

@@ -117,7 +117,7 @@ func run(ctx context.Context, opts options, stdout, stderr io.Writer) (err error
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 
-	defer paceCollector()()
+	go paceCollector(ctx)
 	log := slog.New(slog.NewTextHandler(stderr, nil))
 	guard := egress.Guard{AllowPrivate: true}
 	running, err := plane.Start(ctx, plane.Config{
