@@ -52,7 +52,7 @@ func start(t *testing.T, ports backend.Backend, agents agentController, finalize
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
 	r := rig{T: t, table: ports.Core(), store: resource.NewStore(ports)}
 	rollouts := rollout.Service{Table: r.table, Resources: r.store}
-	all := slices.Concat(agent.Controllers(nil), deployment.Controllers(rollouts),
+	all := slices.Concat(agent.Controllers(nil, nil), deployment.Controllers(rollouts),
 		[]controllers.Controller{worker.Controller(reportInterval)},
 		[]controllers.Controller{idle(api.SandboxPolicies), idle(api.MachineAgents), idle(api.Runs), idle(api.Schedules)},
 		[]controllers.Controller{idle(api.Workflows), idle(api.Pipelines), idle(api.Connectors), idle(api.Deliveries)},
@@ -271,7 +271,7 @@ func TestASilentWorkerIsMarkedAndThenDeleted(t *testing.T) {
 }
 
 func TestAMissingControllerIsCaughtAtTheStart(t *testing.T) {
-	_, err := controllers.NewRuntime(nil, agent.Controllers(nil), nil, nil)
+	_, err := controllers.NewRuntime(nil, agent.Controllers(nil, nil), nil, nil)
 	if err == nil || !strings.Contains(err.Error(), "SandboxPolicy") {
 		t.Errorf("got %v", err)
 	}

@@ -27,45 +27,60 @@ func (h heldUp) Write(ctx context.Context, ops ...backend.Op) error {
 	return h.Table.Write(ctx, ops...)
 }
 
-func createSession(ctx context.Context, ports backend.Backend, name string, before func([]backend.Op)) error {
+// numerous are the kinds that check a door.
+var numerous = map[string]func(name string) api.Object{
+	api.Sessions.Name: func(name string) api.Object {
+		return kind.NewObject(api.Sessions, "acme", name, api.SessionSpec{Agent: "a"})
+	},
+	api.Runs.Name: func(name string) api.Object {
+		return kind.NewObject(api.Runs, "acme", name, api.RunSpec{Workflow: "w"})
+	},
+}
+
+func createAfter(ctx context.Context, ports backend.Backend, object api.Object, before func([]backend.Op)) error {
 	ports.Table = heldUp{ports.Table, before}
-	session := kind.NewObject(api.Sessions, "acme", name, api.SessionSpec{Agent: "a"})
-	_, _, err := resource.NewStore(ports).Put(ctx, session, resource.PutOptions{})
+	_, _, err := resource.NewStore(ports).Put(ctx, object, resource.PutOptions{})
 	return err
 }
 
-func TestASessionThatIsSlowToBeCreatedDoesNotOutliveItsNamespace(t *testing.T) {
-	planetest.OnEachConfig(t, func(t *testing.T, config plane.Config) {
-		r, acme := start(t, config.Backend, nil, nil), resource.NamespaceRef("acme")
-		deleteAll := sync.OnceFunc(func() {
-			r.delete(acme)
-			r.await(acme, "gone")
-		})
-		err := createSession(t.Context(), config.Backend, "slow", func([]backend.Op) { deleteAll() })
-		if problem.Status(err) != http.StatusNotFound {
-			t.Errorf("the creation gave %v", err)
-		}
-		r.await(api.Sessions.Ref("acme", "slow"), "gone")
+func TestWhatIsSlowToBeCreatedDoesNotOutliveItsNamespace(t *testing.T) {
+	for kindName, named := range numerous {
+		t.Run(kindName, func(t *testing.T) {
+			planetest.OnEachConfig(t, func(t *testing.T, config plane.Config) {
+				r, acme := start(t, config.Backend, nil, nil), resource.NamespaceRef("acme")
+				deleteAll := sync.OnceFunc(func() {
+					r.delete(acme)
+					r.await(acme, "gone")
+				})
+				err := createAfter(t.Context(), config.Backend, named("slow"), func([]backend.Op) { deleteAll() })
+				if problem.Status(err) != http.StatusNotFound {
+					t.Errorf("the creation gave %v", err)
+				}
+				r.await(named("slow").Ref(), "gone")
 
-		r.must(r.store.EnsureNamespaces(t.Context(), "acme"))
-		r.must(createSession(t.Context(), config.Backend, "in-the-successor", func([]backend.Op) {}))
-	})
+				r.must(r.store.EnsureNamespaces(t.Context(), "acme"))
+				r.must(createAfter(t.Context(), config.Backend, named("in-the-successor"), func([]backend.Op) {}))
+			})
+		})
+	}
 }
 
-func TestNewSessionsSeldomShareAnItem(t *testing.T) {
-	const sessions = 300
+func TestNewSessionsAndRunsSeldomShareAnItem(t *testing.T) {
+	const count = 150
 	ports, touched := planetest.Embedded(t), map[backend.Key]int{}
 	r := start(t, ports, nil, nil)
-	for i := range sessions {
-		r.must(createSession(t.Context(), ports, fmt.Sprint("s", i), func(ops []backend.Op) {
-			for _, op := range ops {
-				touched[op.Item.Key]++
-			}
-		}))
+	for _, named := range numerous {
+		for i := range count {
+			r.must(createAfter(t.Context(), ports, named(fmt.Sprint("n", i)), func(ops []backend.Op) {
+				for _, op := range ops {
+					touched[op.Item.Key]++
+				}
+			}))
+		}
 	}
-	for key, count := range touched {
-		if count > sessions/10 {
-			t.Errorf("%d of %d transactions have %s", count, sessions, key)
+	for key, sharing := range touched {
+		if sharing > count/5 {
+			t.Errorf("%d transactions have %s", sharing, key)
 		}
 	}
 }

@@ -85,7 +85,7 @@ func Child(ownerUID string, child api.Ref) backend.Key {
 // Doors is how many a namespace has. It cannot fall, since a writer may have chosen any.
 const Doors = 64
 
-// Door is the key of one of the items that close a namespace, which is being deleted, to new Sessions.
+// Door is the key of one of the items that close a namespace, which is being deleted, to new Sessions and Runs.
 func Door(namespaceUID string, number int) backend.Key {
 	return backend.Key{Partition: fmt.Sprintf("door#%s#%02d", namespaceUID, number), Sort: "closed"}
 }

@@ -17,10 +17,10 @@ const closedLifetime = 30 * 24 * time.Hour
 // ahead makes the creation or removal of a resource land before the teardown of its holder looks, or else fail.
 // The holder was read as live.
 //
-// Sessions may come and go with every turn, and transactions that check one item cancel each other. So in place of
+// Sessions and Runs may come by the thousand, and transactions that check one item cancel each other. So in place of
 // the Namespace they check one of its doors, each an item that is absent until CloseDoors.
 func ahead(held api.Ref, holder api.Owner) backend.Op {
-	if held.Kind == api.Sessions.Name && holder.Kind == api.Namespaces.Name {
+	if (held.Kind == api.Sessions.Name || held.Kind == api.Runs.Name) && holder.Kind == api.Namespaces.Name {
 		return backend.Check(layout.Door(holder.UID, rand.N(layout.Doors)), backend.Absent())
 	}
 	return StillLive(holder.Ref, holder.UID)
@@ -40,7 +40,7 @@ func (s *Store) CloseDoors(ctx context.Context, namespaceUID string) error {
 		return s.table.Write(ctx, ops...)
 	})
 	if err != nil {
-		return fmt.Errorf("close the namespace to new sessions: %w", err)
+		return fmt.Errorf("close the namespace to new sessions and runs: %w", err)
 	}
 	return nil
 }
