@@ -40,7 +40,8 @@ dist: agents
 # The race detector compiles everything a second time, which takes minutes for the clients of EC2, Kubernetes
 # and the model providers. So the packages that link those are tested without it.
 UNRACED := %/cmd/perch %/internal/dev %/functions/reconcile %/libraries %/ec2instance %/kubernetes %/kubetest \
-	%/k8slib %/kubevm %/kubevm/compute %/cmd/perch-worker %/model/anthropic %/model/bedrock %/model/providers
+	%/k8slib %/kubevm %/kubevm/compute %/snippets %/snippets/postgres \
+	%/cmd/perch-worker %/model/anthropic %/model/bedrock %/model/providers
 # So are those that it would slow down by minutes. Of them, the broadest tests of a whole server run again with it.
 UNRACED += %/e2e %/e2e/runs %/e2e/workflows %/e2e/connectors %/e2e/chaos %/internal/cli %/schedule
 # What links chromedp never has it.

@@ -19,7 +19,7 @@ import (
 
 // manualPage is what a test can check of one Markdown file.
 type manualPage struct {
-	anchors, links, manifests []string
+	anchors, links, manifests, snippets []string
 	// typed has the lines of shell blocks, and the code within text.
 	typed []string
 }
@@ -65,6 +65,8 @@ func (p *manualPage) add(node ast.Node, source []byte) {
 			p.typed = append(p.typed, strings.Split(strings.ReplaceAll(code, "\\\n", ""), "\n")...)
 		} else if language == "yaml" && strings.Contains(code, "kind:") {
 			p.manifests = append(p.manifests, code)
+		} else if language == "go" {
+			p.snippets = append(p.snippets, code)
 		}
 	}
 	for child := node.FirstChild(); child != nil; child = child.NextSibling() {
@@ -101,6 +103,25 @@ func TestTheManualsManifestsAreValid(t *testing.T) {
 	readManual(t).check(t, func(page *manualPage) []string { return page.manifests }, func(path, block string) {
 		if _, err := manifest.Read("a block of "+path, strings.NewReader(block)); err != nil {
 			t.Errorf("%v\n%s", err, block)
+		}
+	})
+}
+
+func TestTheManualsGoIsTested(t *testing.T) {
+	unspaced := func(code string) string { return strings.Join(strings.Fields(code), " ") }
+	var tested string
+	for _, name := range []string{"libraries_test.go", "pipelines_test.go"} {
+		source, err := os.ReadFile(filepath.Join("snippets", name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		tested += unspaced(string(source))
+	}
+	pages := readManual(t)
+	delete(pages, "../CONTRIBUTING.md") // its Go is changes to Perch itself
+	pages.check(t, func(page *manualPage) []string { return page.snippets }, func(path, code string) {
+		if !strings.Contains(tested, unspaced(code)) {
+			t.Errorf("%s has Go that the folder snippets lacks:\n%s", path, code)
 		}
 	})
 }

@@ -15,6 +15,8 @@ const (
 	parkedCount = 100_000
 	// ownGoroutines is room for those of an idle server, and for the connections that the client keeps open.
 	ownGoroutines = 300
+	// restTime lets the server give back what it took for the work of parking.
+	restTime = 5 * time.Second
 )
 
 func parkedRuns(ctx context.Context, perch *rig.Perch) ([]rig.Finding, error) {
@@ -70,9 +72,17 @@ func parked(ctx context.Context, perch *rig.Perch, what string, park rig.Operati
 		return nil, err
 	}
 	what = fmt.Sprint(parkedCount, " ", what)
-	resident, err := perch.Memory(rig.Resident)
+	busy, err := perch.Memory(rig.Resident)
+	if err != nil {
+		return nil, err
+	}
+	time.Sleep(restTime)
+	resting, err := perch.Memory(rig.Resident)
 	return []rig.Finding{
-		{What: what + ": memory", Unit: " MiB", Value: resident, Bound: 100},
+		{
+			What: fmt.Sprintf("%s: memory after %s at rest, down from %.0f MiB", what, restTime, busy),
+			Unit: " MiB", Value: resting, Bound: 100,
+		},
 		{What: what + ": the server's goroutines", Value: float64(perch.StopAndCountGoroutines()), Bound: ownGoroutines},
 	}, err
 }
