@@ -39,6 +39,9 @@ func (w *world) readAll() (err error) {
 	for i := range w.seen.Sessions {
 		err = errors.Join(err, w.readSession(&w.seen.Sessions[i]))
 	}
+	for i, conversation := range w.seen.Conversations {
+		w.seen.Conversations[i].Replies = w.outside.repliesTo(conversation.Name)
+	}
 	for i := range w.seen.Runs {
 		err = errors.Join(err, w.readRun(&w.seen.Runs[i]))
 	}

@@ -35,7 +35,9 @@ func TestChaos(t *testing.T) {
 			w.declareWorkflows()
 			workshop, fleet := w.openWorkshop(), w.declareFleet()
 			w.declareSchedules(false)
-			w.repeat("talk", 8, w.talk)
+			w.declareConnector()
+			w.repeat("talk", 6, w.talk)
+			w.repeat("post", 2, w.post)
 			w.repeat("order", 3, w.order)
 			w.repeat("build", 3, workshop.build)
 			w.repeat("withdraw", 1, w.withdraw)
@@ -59,7 +61,12 @@ func TestChaos(t *testing.T) {
 
 func summarize(seen history.History) string {
 	turns, runs, calls := map[string]int{}, map[string]int{}, map[history.Answer]int{}
+	decisions, events := 0, 0
+	for _, conversation := range seen.Conversations {
+		events += len(conversation.Events)
+	}
 	for _, session := range seen.Sessions {
+		decisions += len(session.Decisions)
 		for _, turn := range session.Turns {
 			turns[string(turn.Phase)]++
 		}
@@ -74,7 +81,8 @@ func summarize(seen history.History) string {
 			calls[call.Answer]++
 		}
 	}
-	return fmt.Sprintf("turns %v, runs %v, calls on resources %v, %d effects", turns, runs, calls, len(seen.Effects))
+	return fmt.Sprintf("turns %v, %d decisions, %d events, runs %v, calls on resources %v, %d effects",
+		turns, decisions, events, runs, calls, len(seen.Effects))
 }
 
 // In both halves all work is offered to two workers at once, and only the fence keeps one of them out.

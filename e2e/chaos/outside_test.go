@@ -25,29 +25,40 @@ import (
 const (
 	// latency keeps a call open after its effect, which is when a fault tempts Perch to repeat it.
 	latency = 40 * time.Millisecond
-	// An input that ends in toolSuffix has the model call the tool.
-	toolSuffix = "!"
+	// An input that ends in toolSuffix has the model call a tool, and in gatedSuffix one that needs approval.
+	toolSuffix, gatedSuffix = "!", "?"
 )
 
-// outside is the services that Perch calls: a model, an MCP server and a web server. It records their effects.
+// outside is the services that Perch calls: a model, an MCP server, a web server and a webhook's receiver.
+// It records their effects.
 type outside struct {
-	modelURL, toolURL, webURL string
+	modelURL, toolURL, webURL, replyURL string
 	// ledger is the file to which pipelines and their commands add theirs.
 	ledger string
 
 	mu       sync.Mutex
 	recorded []history.Effect
+	// approved has the key of each call for which an approval has been sent, whether or not that arrived.
+	approved map[string]bool
+	// replies are by their address.
+	replies map[string][]history.Reply
 }
 
 func startOutside(t testing.TB, through *network) *outside {
 	t.Helper()
-	o := &outside{ledger: filepath.Join(t.TempDir(), "ledger")}
+	o := &outside{
+		ledger: filepath.Join(t.TempDir(), "ledger"), approved: map[string]bool{}, replies: map[string][]history.Reply{},
+	}
 	must(t, os.WriteFile(o.ledger, nil, 0o600))
 	web := httptest.NewServer(o)
 	t.Cleanup(web.Close)
 	o.webURL = through.route(t, web.URL)
 	o.modelURL = through.route(t, modeltest.Start(t, answer).URL)
-	o.toolURL = through.route(t, mcptest.Start(t, mcptest.Tool{Name: "charge", Call: o.charge}).URL)
+	tools := mcptest.Start(t, mcptest.Tool{Name: "charge", Call: o.book}, mcptest.Tool{Name: "refund", Call: o.book})
+	o.toolURL = through.route(t, tools.URL)
+	receiver := httptest.NewServer(http.HandlerFunc(o.receive))
+	t.Cleanup(receiver.Close)
+	o.replyURL = through.route(t, receiver.URL)
 	return o
 }
 
@@ -60,20 +71,51 @@ func answer(call modeltest.Call) {
 		}
 	}
 	last := call.Messages[len(call.Messages)-1]
-	if last.Role == api.RoleUser && strings.HasSuffix(last.Content, toolSuffix) {
-		call.Use(modeltest.ToolCall{ID: rand.Text(), Name: "charge", Arguments: fmt.Sprintf(`{"key": %q}`, last.Content)})
-		return
+	for suffix, tool := range map[string]string{toolSuffix: "charge", gatedSuffix: "refund"} {
+		if last.Role == api.RoleUser && strings.HasSuffix(last.Content, suffix) {
+			call.Use(modeltest.ToolCall{ID: rand.Text(), Name: tool, Arguments: fmt.Sprintf(`{"key": %q}`, last.Content)})
+			return
+		}
 	}
 	call.Say(history.Heard(inputs), rand.Text()[:4])
 	time.Sleep(latency)
 	call.Answer(rand.Text()[:4])
 }
 
-func (o *outside) charge(_ context.Context, arguments string) (string, error) {
+func (o *outside) book(_ context.Context, arguments string) (string, error) {
 	var asked struct{ Key string }
 	err := json.Unmarshal([]byte(arguments), &asked)
-	o.record(history.Effect{Key: asked.Key, Once: true})
+	o.mu.Lock()
+	unapproved := strings.HasSuffix(asked.Key, gatedSuffix) && !o.approved[asked.Key]
+	o.mu.Unlock()
+	o.record(history.Effect{Key: asked.Key, Once: true, Unapproved: unapproved})
 	return asked.Key, err
+}
+
+func (o *outside) approve(key string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.approved[key] = true
+}
+
+func (o *outside) receive(w http.ResponseWriter, r *http.Request) {
+	var sent struct{ Data api.OutboundMessage }
+	if err := json.NewDecoder(r.Body).Decode(&sent); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	if message := sent.Data; message.Type == "reply" {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		reply := history.Reply{ID: r.Header.Get("Webhook-Id"), Event: message.EventID, Text: message.Text}
+		o.replies[message.To] = append(o.replies[message.To], reply)
+	}
+}
+
+func (o *outside) repliesTo(address string) []history.Reply {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return slices.Clone(o.replies[address])
 }
 
 // ServeHTTP draws a new value for a GET. Any other request is an effect under its path.

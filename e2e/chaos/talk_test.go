@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 
 	"github.com/perchplane/perch/e2e/chaos/history"
 	"github.com/perchplane/perch/sdk/api"
@@ -13,14 +14,11 @@ import (
 // talk has a session: it sends turns in bursts, so that they queue, and watches each to its end.
 func (w *world) talk(name string, random *rand.Rand) error {
 	session := w.perch.Session(namespace, name)
-	seen := history.Session{Name: name, Sightings: map[string]history.Sighting{}}
+	seen := newSession(name)
 	defer w.note(func(all *history.History) { all.Sessions = append(all.Sessions, seen) })
 	for burst := 0; burst == 0 || burst < 3 && !w.stopping.Load(); burst++ {
 		for range 1 + random.IntN(3) {
-			input := fmt.Sprint(name, "/", len(seen.Acknowledged))
-			if random.IntN(2) == 0 {
-				input += toolSuffix
-			}
+			input := newInput(name, len(seen.Acknowledged), random)
 			turn, err := fetch(w, func() (api.Turn, error) {
 				return session.Send(w.ctx, api.TurnRequest{Agent: "helper", Input: input}, client.IdempotencyKey(input))
 			})
@@ -30,14 +28,37 @@ func (w *world) talk(name string, random *rand.Rand) error {
 			seen.Acknowledged = append(seen.Acknowledged, turn)
 		}
 		for _, turn := range seen.Acknowledged[len(seen.Sightings):] {
-			end, err := fetch(w, func() (history.Sighting, error) { return w.watch(session, turn.ID) })
-			if err != nil {
-				return fmt.Errorf("watch %s: %w", turn.Input, err)
+			if err := w.attend(seen, turn, random); err != nil {
+				return err
 			}
-			seen.Sightings[turn.ID] = end
-			w.progressed()
 		}
 	}
+	return nil
+}
+
+func newSession(name string) history.Session {
+	return history.Session{Name: name, Sightings: map[string]history.Sighting{}, Decisions: map[string]history.Decision{}}
+}
+
+func newInput(prefix string, number int, random *rand.Rand) string {
+	suffix, _ := pick(random, []string{"", "", toolSuffix, toolSuffix, gatedSuffix})
+	return fmt.Sprint(prefix, "/", number, suffix)
+}
+
+// attend sees a turn to its end, and notes in its session what is decided and shown on the way.
+func (w *world) attend(in history.Session, turn api.Turn, random *rand.Rand) error {
+	session := w.perch.Session(namespace, in.Name)
+	if strings.HasSuffix(turn.Input, gatedSuffix) {
+		if err := w.decide(in, turn.ID, random); err != nil {
+			return fmt.Errorf("decide on %s: %w", turn.Input, err)
+		}
+	}
+	end, err := fetch(w, func() (history.Sighting, error) { return w.watch(session, turn.ID) })
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", turn.Input, err)
+	}
+	in.Sightings[turn.ID] = end
+	w.progressed()
 	return nil
 }
 

@@ -68,7 +68,9 @@ spec: {url: %q}
 `, w.outside.toolURL), `
 kind: Agent
 metadata: {name: helper, namespace: default}
-spec: {model: {provider: model, name: small}, tools: [{mcpServer: bank}]}
+spec:
+  model: {provider: model, name: small}
+  tools: [{mcpServer: bank}, {mcpServer: bank, allow: [refund], approval: always}]
 `, `
 kind: Agent
 metadata: {name: aide, namespace: default}

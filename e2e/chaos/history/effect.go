@@ -8,12 +8,17 @@ type Effect struct {
 	Once bool
 	// Value is a result of an earlier step. That was recorded, so a repetition must bring the same.
 	Value string
+	// Unapproved is set if it needs an approval, and nobody had yet sent one.
+	Unapproved bool
 }
 
 // checkEffects returns the first Effect of each key.
 func (v *verdict) checkEffects(effects []Effect) map[string]Effect {
 	happened := map[string]Effect{}
 	for _, effect := range effects {
+		if effect.Unapproved {
+			v.add(OnlyApproved, "%s has happened without an approval", effect.Key)
+		}
 		first, repeated := happened[effect.Key]
 		switch {
 		case !repeated:

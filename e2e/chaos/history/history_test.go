@@ -23,6 +23,7 @@ func soundSession() Session {
 	return Session{
 		Name: "s", Acknowledged: slices.Clone(turns), Turns: turns,
 		Sightings: map[string]Sighting{"1": {turns[0], turns[0].Output}, "2": {turns[1], turns[1].Output}},
+		Decisions: map[string]Decision{"1": {Approved: true}},
 		Status:    api.SessionStatus{Turns: 2, Usage: usage.Plus(usage)},
 		Messages: []api.Message{
 			{Turn: "1", Role: api.RoleUser, Text: "a"},
@@ -90,7 +91,11 @@ var flaws = map[Rule]map[string]flaw{
 		"a log has no end":      func(_ *History, _ *Session, r *Run) { r.Log = r.Log[:1] },
 		"a cancel is ignored":   func(_ *History, _ *Session, r *Run) { r.Cancelled = true },
 		"a deletion is undone":  func(h *History, _ *Session, _ *Run) { h.Deleted = []api.Ref{h.Resources[1].Ref()} },
-		"a time was left out":   func(h *History, _ *Session, _ *Run) { h.Schedules[0].Started-- },
+		"a denial is ignored":   func(_ *History, s *Session, _ *Run) { s.Decisions["1"] = Decision{} },
+		"an approval is lost": func(_ *History, s *Session, _ *Run) {
+			s.Messages[2].IsError, s.Messages[2].Text = true, "the call was denied"
+		},
+		"a time was left out": func(h *History, _ *Session, _ *Run) { h.Schedules[0].Started-- },
 	},
 	CommitsOnce: {
 		"a turn ends again":     func(_ *History, s *Session, _ *Run) { s.Turns[1].EndedAt = at(4) },
@@ -101,6 +106,7 @@ var flaws = map[Rule]map[string]flaw{
 		"an input makes two turns": func(_ *History, s *Session, _ *Run) {
 			s.Turns[1].Input, s.Acknowledged[1].Input = "a", "a"
 		},
+		"a decision is undone":  func(_ *History, s *Session, _ *Run) { s.Decisions["1"] = Decision{true, true} },
 		"a run ends again":      func(_ *History, _ *Session, r *Run) { r.Seen.Result = []byte("{}") },
 		"a step succeeds twice": func(_ *History, _ *Session, r *Run) { r.Log = append(r.Log, r.Log[0]) },
 		"a record changes":      func(h *History, _ *Session, _ *Run) { h.Effects[2].Value = "8" },
@@ -115,6 +121,9 @@ var flaws = map[Rule]map[string]flaw{
 	},
 	AtMostOnce: {
 		"an effect repeats": func(h *History, _ *Session, _ *Run) { h.Effects = append(h.Effects, h.Effects[0]) },
+	},
+	OnlyApproved: {
+		"a call does not wait": func(h *History, _ *Session, _ *Run) { h.Effects[0].Unapproved = true },
 	},
 	Linearizable: {
 		"two swaps win":       func(h *History, _ *Session, _ *Run) { h.Registers["x"][3].Answer = Done },

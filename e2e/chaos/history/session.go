@@ -16,6 +16,8 @@ type Session struct {
 	Acknowledged []api.Turn
 	// Sightings are by the id of the turn.
 	Sightings map[string]Sighting
+	// Decisions are by the id of the turn too, which has at most one gated call.
+	Decisions map[string]Decision
 
 	Status   api.SessionStatus
 	Turns    []api.Turn
@@ -55,6 +57,7 @@ func (v *verdict) checkSession(s Session, happened map[string]Effect) {
 			s.Name, len(s.Turns), used, s.Status)
 	}
 	v.checkMessages(s, happened)
+	v.checkDecisions(s)
 }
 
 func (v *verdict) checkTurnsAreListed(s Session) {
