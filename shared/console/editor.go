@@ -133,7 +133,10 @@ func blame(written manifest.Manifest, err error) error {
 
 // weigh fills in the review, and returns the address of the resource if it has gone on to write it.
 func (e *editor) weigh(manifests []manifest.Manifest) (api.Ref, error) {
-	if len(manifests) != 1 {
+	if len(manifests) == 0 {
+		return api.Ref{}, manifest.Mistakes{{FieldError: api.FieldError{Message: "the text holds no manifest"}}}
+	}
+	if len(manifests) > 1 {
 		const advice = `the editor takes exactly one manifest; "perch apply" takes many`
 		return api.Ref{}, manifest.Mistakes{{FieldError: api.FieldError{Message: advice}}}
 	}

@@ -20,3 +20,9 @@ func TestOnlyARefusalIsBlamedOnTheText(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyEditorSaysSo(t *testing.T) {
+	if _, err := new(editor).weigh(nil); err == nil || !strings.Contains(err.Error(), "holds no manifest") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -133,3 +133,14 @@ func TestJSONMayHaveCommentsAndTrailingCommas(t *testing.T) {
 		t.Errorf("got %+v, %v", manifests, err)
 	}
 }
+
+func TestJSONWithCommentsNeedsNoFileName(t *testing.T) {
+	const commented = `{"apiVersion": "perch/v1", "kind": "Namespace", "metadata": {"name": "a", "annotations": { // why
+		"site": "https://a.test"}}}`
+	for _, text := range []string{commented, "// exported\n" + commented, "/* exported */ " + commented} {
+		read, err := manifest.Read("", strings.NewReader(text))
+		if err != nil || read[0].Object.Metadata.Annotations["site"] != "https://a.test" {
+			t.Errorf("%s: got %+v, %v", text, read, err)
+		}
+	}
+}

@@ -101,6 +101,7 @@ func TestRefusalsNameTheCauseAndNeverTheValue(t *testing.T) {
 		{"f.JSON", "{/*\n*/\"a\": 1,,\n}", "f.JSON:3: is not valid JSON: an unexpected character"},
 		{"f.json", "{\n/* hunter2\n}", "f.json:2: is not valid JSON: a comment is written"},
 		{"f.json", "{\n\"a\": hunter2}", "f.json:2: is not valid JSON: an unexpected character looking for"},
+		{"f", "// note\n{\n\"a\": hunter2}", "f:3: is not valid JSON"},
 		{"f.json", "{\n\"a\": [", "f.json:2: is not valid JSON: it ends before"},
 		{"f.json", `{"a": "\ud83d"}`, "half of a surrogate pair"},
 		{"f.json", `{"kind": "Agent", "kind": "Agent"}`, "kind: is given twice"},

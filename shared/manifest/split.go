@@ -76,12 +76,12 @@ func isBlank(line string) bool {
 func parseDocument(fileName string, source part, aliases *aliasBudget) ([]*node, error) {
 	opening := strings.TrimLeft(source.text, " \t")[:1]
 	if strings.ContainsAny(opening, "{[/") {
-		if strings.EqualFold(filepath.Ext(fileName), ".json") {
-			source.text = jsonc.Strip(source.text)
-			return parseJSON(source)
-		}
-		if roots, err := parseJSON(source); err == nil {
-			return roots, nil
+		// What is pasted or piped has no name to go by. No manifest in YAML begins as a comment of JSON's does.
+		isJSON := opening == "/" || strings.EqualFold(filepath.Ext(fileName), ".json")
+		stripped := source
+		stripped.text = jsonc.Strip(source.text)
+		if roots, err := parseJSON(stripped); err == nil || isJSON {
+			return roots, err
 		}
 	}
 	root, err := parseYAML(source, aliases)
