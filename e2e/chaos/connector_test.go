@@ -40,7 +40,7 @@ spec:
 `, w.outside.replyURL)))
 }
 
-// post has a conversation through the Connector: it sends a burst of events, some of them twice, and attends their turns.
+// post sends the Connector a burst of events of one conversation, some of them twice, and attends their turns.
 func (w *world) post(name string, random *rand.Rand) error {
 	seen := history.Conversation{Name: name}
 	send := func(event *history.Event) error {
@@ -73,7 +73,8 @@ func (w *world) post(name string, random *rand.Rand) error {
 			return fmt.Errorf("event %s: %w", event.ID, err)
 		}
 		turn := api.Turn{ID: started.Turn, Input: event.ID}
-		seen.Session, session.Name, session.Acknowledged = started.Session, started.Session, append(session.Acknowledged, turn)
+		seen.Session, session.Name = started.Session, started.Session
+		session.Acknowledged = append(session.Acknowledged, turn)
 		if err := w.attend(session, turn, random); err != nil {
 			return err
 		}
