@@ -20,6 +20,8 @@ type Faults struct {
 	WriteLost float64
 	// ReplyLost applies a write, and reports ErrUnavailable.
 	ReplyLost float64
+	// WriteLate fails a write with ErrUnavailable, and applies it just before the next write to any of its items.
+	WriteLate float64
 	// WriteResent applies a write that has a condition, and reports ErrCondition.
 	WriteResent float64
 	// ShortPage ends a page early, perhaps before its first entry, and names a successor.

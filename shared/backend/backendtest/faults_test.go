@@ -70,6 +70,15 @@ func TestWriteFaults(t *testing.T) {
 	}
 }
 
+func TestALateWriteLandsJustBeforeTheNextToItsItem(t *testing.T) {
+	faulty, sound := open(t, backendtest.Faults{WriteLate: 1})
+	late := put("a").If(backend.Absent())
+	check(t, faulty.Table.Write(t.Context(), late), backend.ErrUnavailable)
+	check(t, sound.Table.Write(t.Context(), backend.Check(key("a"), backend.Absent())), nil)
+	check(t, faulty.Table.Write(t.Context(), put("a").If(backend.Absent())), backend.ErrCondition)
+	check(t, sound.Table.Write(t.Context(), backend.Check(key("a"), backend.Unchanged(late.Item))), nil)
+}
+
 func TestReadsAreThrottled(t *testing.T) {
 	faulty, _ := open(t, backendtest.Faults{Throttled: 1})
 	ctx, table := t.Context(), faulty.Table

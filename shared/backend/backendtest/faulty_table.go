@@ -15,6 +15,8 @@ type faultyTable struct {
 
 	mu      sync.Mutex
 	lagging map[backend.Key]laggingItem
+	// late has the writes that are still on their way.
+	late [][]backend.Op
 }
 
 func (t *faultyTable) Get(ctx context.Context, key backend.Key) (backend.Item, error) {
@@ -64,6 +66,12 @@ func (t *faultyTable) Write(ctx context.Context, ops ...backend.Op) error {
 	if err := backend.ValidateWrite(ops); err != nil {
 		return err
 	}
+	if t.in.WriteLate > 0 && !t.landLate(ctx, ops) && t.in.strikes(t.in.WriteLate) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.late = append(t.late, slices.Clone(ops))
+		return injected(backend.ErrUnavailable)
+	}
 	switch {
 	case t.in.strikes(t.in.Throttled):
 		return injected(backend.ErrThrottled)
@@ -85,6 +93,24 @@ func (t *faultyTable) Write(ctx context.Context, ops ...backend.Op) error {
 		return injected(backend.ErrCondition)
 	}
 	return nil
+}
+
+// landLate applies the late writes that share an item with next, and reports whether there were any.
+func (t *faultyTable) landLate(ctx context.Context, next []backend.Op) bool {
+	isShared := func(op backend.Op) bool {
+		return slices.ContainsFunc(next, func(other backend.Op) bool { return other.Item.Key == op.Item.Key })
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before := len(t.late)
+	t.late = slices.DeleteFunc(t.late, func(ops []backend.Op) bool {
+		lands := slices.ContainsFunc(ops, isShared)
+		if lands {
+			_ = t.inner.Write(ctx, ops...) // nobody is left to hear of a refusal
+		}
+		return lands
+	})
+	return len(t.late) < before
 }
 
 func isConditional(op backend.Op) bool { return op.Condition.Test != backend.TestNothing }
