@@ -49,7 +49,9 @@ func (p Provider) send(ctx context.Context, request *model.Request) (*http.Respo
 	if err != nil {
 		return nil, err
 	}
-	posted.Header.Set("Content-Type", "application/json")
+	posted.Header = http.Header{
+		"Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {"Perch"},
+	}
 	if request.APIKey != "" {
 		posted.Header.Set("Authorization", "Bearer "+request.APIKey)
 	}

@@ -64,6 +64,10 @@ func TestOnlyTheProviderChoosesTheAddressAndTheKey(t *testing.T) {
 			strings.Contains(fmt.Sprint(sent.Header), "operator") {
 			t.Errorf("%q: sent to %s with %v", test.baseURL, sent.URL, sent.Header)
 		}
+		// Firewalls in front of some servers turn away the name that Go would send.
+		if sent.Header.Get("User-Agent") != "Perch" || sent.Header.Get("Accept") != "application/json" {
+			t.Errorf("%q: sent with %v", test.baseURL, sent.Header)
+		}
 		for _, member := range []string{`"` + test.wantLimit + `":5`, `"include_usage":true`} {
 			if !strings.Contains(string(body), member) {
 				t.Errorf("%q: %s lacks %s", test.baseURL, body, member)
