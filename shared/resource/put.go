@@ -85,12 +85,19 @@ func (p *putting) try(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(p.planned.ops) > 0 {
-		if done, err := p.wasWritten(ctx, p.object.Ref(), current, p.version, p.tried); err != nil || done {
-			return err
-		}
+	if len(p.planned.ops) == 0 {
+		return p.over(ctx, current)
 	}
-	return p.over(ctx, current)
+	done, err := p.wasWritten(ctx, p.object.Ref(), current, p.version, p.tried)
+	switch {
+	case err != nil:
+		return err
+	case !done:
+		return p.over(ctx, current)
+	case current.Self() != p.planned.result.Self() && slices.Contains(current.versions(), p.version):
+		p.planned.result = current // an earlier try has landed late, with a uid of its own
+	}
+	return nil
 }
 
 // over writes on condition that the resource is as current has it.

@@ -204,6 +204,23 @@ func TestAWriteWhoseReplyWasLostIsNotRepeatedOverALaterOne(t *testing.T) {
 	}
 }
 
+func TestACreationThatLandsLateReturnsWhatItHasStored(t *testing.T) {
+	ports := planetest.Embedded(t)
+	store := resource.NewStore(backendtest.WithFaults(ports, 1, backendtest.Faults{WriteLate: 1}))
+	if err := resource.NewStore(ports).EnsureNamespaces(t.Context(), "acme"); err != nil {
+		t.Fatal(err)
+	}
+	for name, options := range map[string]resource.PutOptions{"a": {}, "b": {Actor: "me"}, "c": {LikelyNew: true}} {
+		created, outcome, err := store.Put(t.Context(), agent("acme", name, "mine"), options)
+		if outcome != api.Created {
+			t.Fatalf("got %q, %v", outcome, err)
+		}
+		if live, err := store.IsLive(t.Context(), created.Self()); !live {
+			t.Errorf("with %+v it has returned a uid that is not stored: %v", options, err)
+		}
+	}
+}
+
 func TestADeletionWhoseReplyWasLostSparesASuccessor(t *testing.T) {
 	r := newRace(t)
 	ref := r.otherPuts(agent("acme", "a", "old")).Object.Ref()
