@@ -71,13 +71,15 @@ func decodeItems(row []byte) (items []*backend.Item, _ error) {
 }
 
 // replay puts the redo log into memory.
-func (c *connection) replay(into *memory) (err error) {
-	return errors.Join(c.query(selectRedo, nil, func(r row) bool {
+func (c *connection) replay(into *memory) error {
+	var damage error
+	err := c.query(selectRedo, nil, func(r row) bool {
 		var items []*backend.Item
-		items, err = decodeItems(r.ColumnRawBlob(0))
+		items, damage = decodeItems(r.ColumnRawBlob(0))
 		into.add(items)
-		return err == nil
-	}), err)
+		return damage == nil
+	})
+	return errors.Join(err, damage)
 }
 
 // fold trades the redo log for its items, which must be all that are unfolded.
