@@ -112,6 +112,9 @@ func (e *Engine) read(ctx context.Context, id string) (record, error) {
 
 func (r *record) exists() bool { return r.item.Exists() }
 
+// isNew says that the work is in its very first stretch, and that no lease on it has been stored.
+func (r *record) isNew() bool { return r.Epoch == 0 && r.Stretch == 1 }
+
 // save returns the write of r over what was read, and takes that write as done.
 func (r *record) save() backend.Op {
 	item := layout.Item(layout.Work(r.ID), r)

@@ -115,3 +115,21 @@ func TestWorkThatHasWaitedLongIsLeasedAtOnce(t *testing.T) {
 		}
 	})
 }
+
+// Otherwise each new stretch would find the work new, and it would never use up its attempts.
+func TestWorkWhoseStretchHasEndedWithoutAWriteIsLeasedAtOnce(t *testing.T) {
+	onEachBackend(t, func(r rig) {
+		held := make(chan bool, 64)
+		r.background(r.worker("worker", endlessLease, func(context.Context, *engine.Lease) error {
+			held <- r.isHeld()
+			return engine.ErrFenced // as a Runner does that finds its subject gone
+		}).Run)
+		r.engine.Dispatch(r.Context(), r.writingFirst())
+		// An offer may come more than once.
+		for runs := 1; !eventually.Receives(r, held, "a claim"); runs++ {
+			if runs == engine.MaxFailures {
+				r.Fatalf("the work has run %d times without a stored lease", runs)
+			}
+		}
+	})
+}

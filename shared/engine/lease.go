@@ -87,8 +87,9 @@ func (l *Lease) tryClaim(ctx context.Context) (err error) {
 		stored.countFailure()
 	}
 	l.epoch = stored.Epoch + 1
-	// Work that has waited long may be killing its workers before they write, and only a stored lease counts that.
-	if stored.WritesFirst && stored.Epoch == 0 && time.Since(stored.DueAt) < l.duration {
+	// Work that has waited long, or has outlived a stretch, may be failing before it writes.
+	// Only a stored lease counts that.
+	if stored.WritesFirst && stored.isNew() && time.Since(stored.DueAt) < l.duration {
 		return nil
 	}
 	l.take(stored)
@@ -131,6 +132,8 @@ func (l *Lease) write(ctx context.Context, change func(*record) ([]backend.Op, e
 	defer func() { <-l.writing }()
 	writeID := rand.Text()
 	stored, firstTry := l.stored, true
+	// inDoubt is the version of the record over which a try may yet land.
+	var inDoubt string
 	err := backend.Retry(ctx, func() (err error) {
 		if !firstTry {
 			if stored, err = l.engine.read(ctx, l.work.ID); err != nil || stored.LastWrite == writeID {
@@ -139,6 +142,14 @@ func (l *Lease) write(ctx context.Context, change func(*record) ([]backend.Op, e
 		}
 		if firstTry = false; !l.holds(stored) {
 			return ErrFenced
+		}
+		over := stored.item.Version
+		if over == inDoubt {
+			// A new version turns that try away, or it could land in place of the next, which may make other uids.
+			if err := l.engine.table.Write(ctx, stored.save()); err != nil {
+				return err
+			}
+			over = stored.item.Version
 		}
 		if stored.State == queued {
 			l.take(&stored)
@@ -151,7 +162,10 @@ func (l *Lease) write(ctx context.Context, change func(*record) ([]backend.Op, e
 		if ops = append(ops, stored.save()); l.holds(stored) {
 			l.latest.Store(&revision{stored.item.Version, stored.WakeSeq})
 		}
-		return l.engine.table.Write(ctx, ops...)
+		if err = l.engine.table.Write(ctx, ops...); errors.Is(err, backend.ErrUnavailable) {
+			inDoubt = over
+		}
+		return err
 	})
 	if err == nil {
 		l.stored = stored
@@ -160,6 +174,7 @@ func (l *Lease) write(ctx context.Context, change func(*record) ([]backend.Op, e
 }
 
 // Update reads what it needs and returns writes to apply under a lease. It is called again if they meet a change.
+// After a success, those of its last call are the ones that were applied.
 type Update func() ([]backend.Op, error)
 
 // Write applies an update if the lease is still held, and otherwise returns ErrFenced.
