@@ -1,8 +1,10 @@
 package embedded
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -122,6 +124,33 @@ func TestReadsDoNotShowWhatHasBeenFolded(t *testing.T) {
 			})
 		}
 	})
+}
+
+// Each writer's partition keeps being filled and emptied, while the others bring folds about at any moment.
+func TestAWriterReadsItsOwnWritesWhileOthersCauseFolds(t *testing.T) {
+	ctx, table := t.Context(), newTestTable(t, func([]backend.Change) {})
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	for writer := range 8 {
+		key := backend.Key{Partition: fmt.Sprint("p", writer), Sort: "s"}
+		writers.Go(func() {
+			for round := range 10 * maxRedoCommits {
+				op, count := backend.Put(backend.Item{Key: key, Due: key}), 1
+				if round%3 == 2 {
+					op, count = backend.Delete(key), 0
+				}
+				written := table.Write(ctx, op)
+				item, got := table.Get(ctx, key)
+				page, queried := table.Query(ctx, backend.Query{Partition: key.Partition})
+				index, listed := table.QueryIndex(ctx, backend.IndexQuery{Index: backend.IndexDue, Partition: key.Partition})
+				if err := errors.Join(written, got, queried, listed); err != nil || item.Version != op.Item.Version ||
+					len(page.Items) != count || len(index.Entries) != count {
+					t.Errorf("after %+v it has read %+v, %+v and %+v: %v", op, item, page, index, err)
+					return
+				}
+			}
+		})
+	}
 }
 
 func openReference(t *testing.T) backend.Table {
