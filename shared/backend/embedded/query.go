@@ -28,7 +28,7 @@ func (t *table) Query(ctx context.Context, query backend.Query) (backend.Page, e
 	err := inprocess.Usable(ctx, t.closed)
 	if !noRows {
 		noRows = query.Prefix == "" && query.After == ""
-		err = t.read(ctx, func(conn *connection) error {
+		err = t.readAside(ctx, func(conn *connection) error {
 			return conn.query(sql, []any{query.Partition, merged.now.Unix(), from, before}, func(r row) bool {
 				noRows = false
 				return merged.addRow(r.item(query.Partition))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,26 +12,15 @@ import (
 	"github.com/perchplane/perch/shared/backend/inprocess"
 )
 
-// readerCount is small because reads take microseconds and each connection has a cache of its own.
-const readerCount = 4
-
-// table hands reads to a few goroutines and all writes to one, each with a connection of its own.
-// SQLite needs a deep stack, which thousands of callers would otherwise each grow and keep.
+// table reads from memory and on a pool of connections, and hands all writes to one goroutine.
 type table struct {
+	*readers
 	memory *memory
-	// Neither has a buffer: a call is either still its caller's to abandon, or sure to be answered.
-	reads  chan *pendingRead
-	writes chan *pendingWrite
-	closed chan struct{}
-
-	// connections end with the writer's.
-	connections []*connection
-	serving     sync.WaitGroup
-}
-
-type pendingRead struct {
-	work     func(*connection) error
-	answered chan error
+	// writes has no buffer: a write is either still its caller's to abandon, or sure to be answered.
+	writes  chan *pendingWrite
+	closed  chan struct{}
+	writer  *writer
+	writing sync.WaitGroup
 }
 
 // openTable calls committed with the changes of each commit, before it acknowledges them.
@@ -41,64 +29,24 @@ func openTable(path string, committed func([]backend.Change)) (*table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", databaseFile, err)
 	}
-	t := &table{
-		reads: make(chan *pendingRead), writes: make(chan *pendingWrite), closed: make(chan struct{}),
-		memory: newMemory(), connections: []*connection{conn},
+	t := &table{memory: newMemory(), writes: make(chan *pendingWrite), closed: make(chan struct{})}
+	if err = conn.replay(t.memory); err == nil {
+		t.readers, err = openReaders(path, t.closed)
 	}
-	if err := conn.replay(t.memory); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", databaseFile, err), t.close())
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", databaseFile, err), conn.close())
 	}
-	for range readerCount {
-		reader, err := connect(path)
-		if err != nil {
-			return nil, errors.Join(fmt.Errorf("%s: %w", databaseFile, err), t.close())
-		}
-		t.connections = slices.Insert(t.connections, 0, reader)
-		t.serving.Go(func() { t.serveReads(reader) })
-	}
-	writing := &writer{conn: conn, memory: t.memory, committed: committed}
-	_ = writing.fold() // a full disk must not keep the data from being read
-	t.serving.Go(func() { writing.run(t.writes, t.closed) })
+	t.writer = &writer{conn: conn, memory: t.memory, committed: committed}
+	_ = t.writer.fold() // a full disk must not keep the data from being read
+	t.writing.Go(func() { t.writer.run(t.writes, t.closed) })
 	return t, nil
 }
 
 // close closes the writer's connection last, which moves the write-ahead log into the database file.
-func (t *table) close() (err error) {
+func (t *table) close() error {
 	close(t.closed)
-	t.serving.Wait()
-	for _, conn := range t.connections {
-		err = errors.Join(err, conn.close())
-	}
-	return err
-}
-
-func (t *table) serveReads(conn *connection) {
-	for {
-		select {
-		case read := <-t.reads:
-			read.answered <- read.work(conn)
-		case <-t.closed:
-			return
-		}
-	}
-}
-
-func (t *table) read(ctx context.Context, work func(*connection) error) error {
-	if err := inprocess.Usable(ctx, t.closed); err != nil {
-		return err
-	}
-	read := &pendingRead{work: work, answered: make(chan error, 1)}
-	select {
-	case t.reads <- read:
-		if err := <-read.answered; err != nil {
-			return unavailable(err)
-		}
-		return nil
-	case <-t.closed:
-		return inprocess.ErrClosed
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	t.writing.Wait()
+	return errors.Join(t.readers.close(), t.writer.conn.close())
 }
 
 func (t *table) Get(ctx context.Context, key backend.Key) (backend.Item, error) {
