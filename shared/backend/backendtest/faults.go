@@ -56,7 +56,7 @@ type Faults struct {
 // AWSLike returns every fault at a rate far above AWS's, yet low enough for retries to get through quickly.
 func AWSLike() Faults {
 	return Faults{
-		Throttled: 0.03, Contended: 0.03, WriteLost: 0.02, ReplyLost: 0.02, WriteResent: 0.02,
+		Throttled: 0.03, Contended: 0.03, WriteLost: 0.02, ReplyLost: 0.02, WriteLate: 0.01, WriteResent: 0.02,
 		ShortPage: 0.05, IndexLag: 0.05,
 		ChangeLost: 0.02, ChangeDuplicated: 0.03, ChangeReordered: 0.03,
 		MessageLost: 0.02, MessageDuplicated: 0.03,
