@@ -3,8 +3,10 @@ package document_test
 import (
 	"bytes"
 	"encoding/json"
+	"net/http"
 	"reflect"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/perchplane/perch/shared/document"
 	"github.com/perchplane/perch/shared/problem"
@@ -22,6 +24,9 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			if problem.Status(err)/100 != 4 {
 				t.Fatalf("the error is not put down to the caller: %v", err)
+			}
+			if problem.Status(err) == http.StatusBadRequest && json.Valid(data) && utf8.Valid(data) {
+				t.Fatalf("encoding/json takes it for valid: %v", err)
 			}
 			return
 		}
