@@ -64,11 +64,12 @@ func (s Schema) Check(text []byte) error {
 	})
 }
 
-// brief leaves out the first line of the library's errors, which names only the document.
+// brief leaves out the first line of the library's errors, which names only the document, and the empty place
+// that they give for the value as a whole.
 func brief(err error) error {
 	text := err.Error()
 	if _, causes, found := strings.Cut(text, "\n"); found {
 		text = strings.Join(strings.Fields(strings.ReplaceAll("\n"+causes, "\n- ", "; "))[1:], " ")
 	}
-	return errors.New(problem.Clip(strings.ReplaceAll(text, address, ""), 1000))
+	return errors.New(problem.Clip(strings.NewReplacer(address, "", "at '': ", "").Replace(text), 1000))
 }

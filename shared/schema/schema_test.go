@@ -28,6 +28,16 @@ func TestValuesAreCheckedExactly(t *testing.T) {
 	}
 }
 
+func TestAMistakeAtTheTopNamesNoPlace(t *testing.T) {
+	compiled, err := schema.CompileObject([]byte(`{"type": "object", "required": ["topics"]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := fmt.Sprint(compiled.Check([]byte("{}"))), "missing property 'topics'"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestWhatASchemaMayNotDo(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "schema.json")
 	if err := os.WriteFile(file, []byte("{}"), 0o600); err != nil {
