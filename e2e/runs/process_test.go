@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/perchplane/perch/sdk/api"
 )
@@ -33,11 +34,13 @@ func TestCtrlCCancelsAndASecondDetaches(t *testing.T) {
 
 		twice := u.probe("twice", probing{Scenario: "stubborn"})
 		twice.says(waiting)
+		first := time.Now()
 		twice.send(syscall.SIGINT)
 		u.equal("the phase", u.outcome("twice").Phase, api.Cancelled)
 		twice.send(syscall.SIGINT)
 		twice.ends(130)
 		twice.says("Detached")
+		u.equal("the first had a second to take effect", time.Since(first) >= time.Second, true)
 		u.awaitResources()
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/perchplane/perch/internal/keepalive"
 	"github.com/perchplane/perch/internal/progress"
@@ -17,6 +18,9 @@ import (
 	"github.com/perchplane/perch/sdk/api"
 	"github.com/perchplane/perch/sdk/client"
 )
+
+// secondSignalPause lets the first signal take effect. Programs such as timeout send each signal twice.
+const secondSignalPause = time.Second
 
 // launch is one use of the "run" command.
 type launch struct {
@@ -48,8 +52,11 @@ func (p program) launch(c console, given flags) int {
 		ended, err = l.complete(ctx)
 		done <- err
 	}()
-	for {
+	var settled <-chan time.Time
+	for signals := c.signals; ; {
 		select {
+		case <-settled:
+			signals = c.signals
 		case err := <-done:
 			l.view.Close()
 			code := report(c, ended, err)
@@ -57,7 +64,8 @@ func (p program) launch(c console, given flags) int {
 				return exitInterrupted
 			}
 			return code
-		case received := <-c.signals:
+		case received := <-signals:
+			signals, settled = nil, time.After(secondSignalPause)
 			switch {
 			case ctx.Err() != nil:
 				l.view.Notef("Detached. Follow the run with: perch logs run/%s -n %s", l.id, l.namespace)

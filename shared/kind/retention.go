@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/perchplane/perch/sdk/api"
@@ -30,7 +31,11 @@ func describePeriod(period *api.Duration) string {
 	if period == nil {
 		return "kept"
 	}
-	return time.Duration(*period).String()
+	const day = 24 * time.Hour
+	if length := time.Duration(*period); length%day != 0 {
+		return withoutZeroUnits.Replace(length.String())
+	}
+	return fmt.Sprintf("%dd", time.Duration(*period)/day)
 }
 
 func validateRetentionPolicy(mistakes *problem.Fields, _ api.Metadata, spec api.RetentionPolicySpec) {

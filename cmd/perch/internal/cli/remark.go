@@ -26,7 +26,9 @@ func remark(object api.Object) string {
 		words += ": " + line
 	}
 	if at := object.Metadata.ExpiresAt; !at.IsZero() {
-		words += ", expires in " + span(time.Until(at))
+		// With a little slack, a stay of 7d that has just begun does not read as 6d.
+		left := time.Until(at)
+		words += ", expires in " + span(left+min(left/50, 10*time.Minute))
 	}
 	return words
 }
