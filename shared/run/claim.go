@@ -69,8 +69,19 @@ func (c claim) make(ctx context.Context, write func(context.Context, engine.Upda
 	if err != nil {
 		return wire.Claimed{}, err
 	}
+	// Most runs are new, which the write tests anyway. Whatever else keeps this from working, the usual way meets too.
+	if c.options.Owner == nil {
+		created, ops, err := c.planCreate(ctx, object)
+		if err == nil && c.table.Write(ctx, ops...) == nil {
+			return c.grantNew(ctx, created)
+		}
+	}
 	var created resource.Record
 	if err := write(ctx, func() (ops []backend.Op, err error) {
+		created = resource.Record{}
+		if _, exists, err := c.resources.Peek(ctx, c.ref); err != nil || exists {
+			return nil, err
+		}
 		created, ops, err = c.planCreate(ctx, object)
 		return ops, err
 	}); err != nil {
@@ -79,6 +90,10 @@ func (c claim) make(ctx context.Context, write func(context.Context, engine.Upda
 	if !created.Exists() {
 		return c.takeOver(ctx, object)
 	}
+	return c.grantNew(ctx, created)
+}
+
+func (c claim) grantNew(ctx context.Context, created resource.Record) (wire.Claimed, error) {
 	run, err := decode(created, nil)
 	if err != nil {
 		return wire.Claimed{}, err
@@ -138,11 +153,7 @@ func (c claim) driver() string {
 }
 
 // planCreate makes the run with its lease already taken, and its pipeline's Stand if that is missing.
-// It returns the zero Record if the run exists.
 func (c claim) planCreate(ctx context.Context, object api.Object) (resource.Record, []backend.Op, error) {
-	if _, exists, err := c.resources.Peek(ctx, c.ref); err != nil || exists {
-		return resource.Record{}, nil, err
-	}
 	options := c.options
 	options.Status = conclusive(api.RunStatus{Phase: api.Running, Driver: c.driver(), StartedAt: now()})
 	created, ops, err := c.resources.PlanCreate(ctx, object, options)

@@ -57,7 +57,8 @@ func (s *Service) concludeKnown(ctx context.Context, self api.Owner, ended outco
 		status.StartedAt = cmp.Or(status.StartedAt, ended.started)
 		status.Message, status.CleanedUp, log.Closed = "", !log.Owning, true
 		*status = conclusive(*status)
-		ops := append(log.saving(append(ended.events, runEvent(ended.phase, status.Error))...), run.saving())
+		ops := log.saving(append(ended.events, runEvent(ended.phase, status.Error))...)
+		ops = append(ops, run.WithStatus(status).Saving())
 		if log.Owning {
 			ops = append(ops, resource.Wake(self.Ref))
 		}

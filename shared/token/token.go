@@ -9,7 +9,6 @@ import (
 	"context"
 	"crypto/hmac"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -102,7 +101,7 @@ func (s Signer) Verify(ctx context.Context, token string) (Claims, error) {
 		return Claims{}, err
 	}
 	var said payload
-	if !hmac.Equal(raw[:signatureBytes], expected) || json.Unmarshal(raw[signatureBytes:], &said) != nil {
+	if !hmac.Equal(raw[:signatureBytes], expected) || document.Unmarshal(raw[signatureBytes:], &said) != nil {
 		return Claims{}, foreign
 	}
 	subject := api.Owner{Ref: api.MachineAgents.Ref(said.Namespace, said.Name), UID: said.UID}

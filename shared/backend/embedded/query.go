@@ -10,6 +10,9 @@ import (
 	"github.com/perchplane/perch/shared/backend/inprocess"
 )
 
+// maxOfferedRows is the longest page whose rows are cached. Whoever reads in short pages often goes on to get each item.
+const maxOfferedRows = 256
+
 // Query looks into memory first. A fold that comes before it asks SQLite can then only make the rows newer.
 func (t *table) Query(ctx context.Context, query backend.Query) (backend.Page, error) {
 	if err := backend.ValidateRange(query.Partition, query.Limit, query.Prefix, query.After); err != nil {
@@ -31,7 +34,11 @@ func (t *table) Query(ctx context.Context, query backend.Query) (backend.Page, e
 		err = t.readAside(ctx, func(conn *connection) error {
 			return conn.query(sql, []any{query.Partition, merged.now.Unix(), from, before}, func(r row) bool {
 				noRows = false
-				return merged.addRow(r.item(query.Partition))
+				row := r.item(query.Partition)
+				if 0 < query.Limit && query.Limit <= maxOfferedRows && row.ExpiresAt.IsZero() {
+					t.memory.offer(new(copyOf(&row)), since)
+				}
+				return merged.addRow(row)
 			})
 		})
 		if noRows && err == nil {

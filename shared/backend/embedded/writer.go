@@ -16,7 +16,7 @@ const (
 	// The redo log is folded once it has reached either of these. Writes wait meanwhile, for a time that is in
 	// proportion to that of the commits.
 	maxRedoCommits = 32
-	maxRedoBytes   = 2 << 20
+	maxRedoBytes   = 256 << 10
 
 	sweepInterval = time.Minute
 	// sweepBatchItems bounds how long a sweep holds up writes.
