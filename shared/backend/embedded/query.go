@@ -10,7 +10,7 @@ import (
 	"github.com/perchplane/perch/shared/backend/inprocess"
 )
 
-// maxOfferedRows is the longest page whose rows are cached. Whoever reads in short pages often goes on to get each item.
+// maxOfferedRows is the longest page whose rows are cached. Whoever reads short pages often goes on to get each item.
 const maxOfferedRows = 256
 
 // Query looks into memory first. A fold that comes before it asks SQLite can then only make the rows newer.
