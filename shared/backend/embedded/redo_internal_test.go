@@ -58,7 +58,7 @@ func TestAFoldThatFailsLosesNothingAndHoldsUpWrites(t *testing.T) {
 	}
 	for number := range maxRedoCommits {
 		op := create(fmt.Sprint(number))
-		op.Item.Data = make([]byte, 20<<10)
+		op.Item.Data = make([]byte, maxRedoBytes/maxRedoCommits/2)
 		check(t, commit(op), nil)
 	}
 	check(t, w.conn.db.Exec("PRAGMA max_page_count = 1"), nil) // which means as many as there are
