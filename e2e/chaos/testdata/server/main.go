@@ -32,7 +32,7 @@ var (
 	listen = flag.String("listen", "", "address to listen on")
 	lease  = flag.Duration("lease", 0, "how long work waits for a silent worker")
 	seed   = flag.Uint64("seed", 0, "picks the faults")
-	fence  = flag.Bool("fence", true, "keep the conditions of a lease's writes")
+	fence  = flag.Bool("fence", true, "store leases, and keep the conditions of their writes")
 	rivals = flag.Bool("rivals", false, "offer all work twice, and inject no other fault")
 )
 
