@@ -7,6 +7,19 @@ import "cmp"
 // BeyondText sorts after all that can follow it in a key, because UTF-8 never uses this byte.
 const BeyondText = "\xff"
 
+// Compare orders keys by partition, and then by sort key.
+func (k Key) Compare(other Key) int {
+	if order := cmp.Compare(k.Partition, other.Partition); order != 0 {
+		return order
+	}
+	return cmp.Compare(k.Sort, other.Sort)
+}
+
+// Compare orders the entries of one partition of an index.
+func (e IndexEntry) Compare(other IndexEntry) int {
+	return cmp.Or(cmp.Compare(e.Sort, other.Sort), e.Item.Compare(other.Item))
+}
+
 // Bounds returns the range of the query's sort keys: from <= key < before.
 func (q Query) Bounds() (from, before string) {
 	from, before = q.Prefix, q.Prefix+BeyondText

@@ -82,7 +82,7 @@ func (m *entryMerge) compare(a, b backend.IndexEntry) int {
 	if m.query.Descending {
 		a, b = b, a
 	}
-	return cmp.Or(cmp.Compare(a.Sort, b.Sort), compareKeys(a.Item, b.Item))
+	return a.Compare(b)
 }
 
 func (m *entryMerge) addRow(row backend.IndexEntry) bool {

@@ -84,7 +84,7 @@ func (c *connection) replay(into *memory) error {
 
 // fold trades the redo log for its items, which must be all that are unfolded.
 func (c *connection) fold(items []*backend.Item) error {
-	slices.SortFunc(items, func(a, b *backend.Item) int { return compareKeys(a.Key, b.Key) })
+	slices.SortFunc(items, func(a, b *backend.Item) int { return a.Key.Compare(b.Key) })
 	return c.transact(func() error {
 		for _, item := range items {
 			if err := c.store(item); err != nil {
@@ -93,11 +93,4 @@ func (c *connection) fold(items []*backend.Item) error {
 		}
 		return c.exec(clearRedo)
 	})
-}
-
-func compareKeys(a, b backend.Key) int {
-	if order := cmp.Compare(a.Partition, b.Partition); order != 0 {
-		return order
-	}
-	return cmp.Compare(a.Sort, b.Sort)
 }

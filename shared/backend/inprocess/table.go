@@ -106,9 +106,9 @@ func (t *table) QueryIndex(ctx context.Context, query backend.IndexQuery) (backe
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	var entries []backend.IndexEntry
-	placeOf, compare := placeIn[query.Index], compareEntries
+	placeOf, compare := placeIn[query.Index], backend.IndexEntry.Compare
 	if query.Descending {
-		compare = func(a, b backend.IndexEntry) int { return compareEntries(b, a) }
+		compare = func(a, b backend.IndexEntry) int { return b.Compare(a) }
 	}
 	for _, items := range t.partitions {
 		for _, item := range items {
@@ -129,11 +129,6 @@ func (t *table) QueryIndex(ctx context.Context, query backend.IndexQuery) (backe
 		}
 	}
 	return page, nil
-}
-
-func compareEntries(a, b backend.IndexEntry) int {
-	return cmp.Or(strings.Compare(a.Sort, b.Sort),
-		strings.Compare(a.Item.Partition, b.Item.Partition), strings.Compare(a.Item.Sort, b.Item.Sort))
 }
 
 func (t *table) Write(ctx context.Context, ops ...backend.Op) error {
