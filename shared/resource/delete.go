@@ -176,14 +176,14 @@ func (s *Store) remove(ctx context.Context, record Record, ops ...backend.Op) er
 		ops = append(ops, forget(record.Object, record.Dependencies))
 	}
 	if name := Container(ref); name != namespace.Root {
-		container, err := s.Find(ctx, NamespaceRef(name))
+		uid, _, err := s.Peek(ctx, NamespaceRef(name))
 		if err != nil {
 			return err
 		}
 		// A namespace that is being emptied waits for this removal. The check
 		// covers one whose deletion begins between the read and the write.
-		if container.Live() {
-			ops = append(ops, ahead(ref, container.Self()))
+		if uid != "" {
+			ops = append(ops, ahead(ref, api.Owner{Ref: NamespaceRef(name), UID: uid}))
 		} else {
 			ops = append(ops, wake(NamespaceRef(name)))
 		}
